@@ -1,0 +1,1 @@
+"""From prediction error to a calibrated alarm."""

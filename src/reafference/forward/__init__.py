@@ -1,0 +1,1 @@
+"""Forward models: the next frame from the current one and the motor command."""

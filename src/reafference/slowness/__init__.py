@@ -1,0 +1,1 @@
+"""Slow Feature Analysis and the filters that build on it."""
