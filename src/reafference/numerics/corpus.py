@@ -1,0 +1,197 @@
+"""Recordings in memory or in files, worked through block by block."""
+
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from itertools import accumulate
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from reafference.errors import InputError
+from reafference.numerics.arrays import Floats, for_kernel
+from reafference.numerics.parallel import ordered_map
+from reafference.numerics.recordings import recordings
+
+BLOCK_VALUES = 2**18
+Result = TypeVar("Result")
+
+
+class Source(Protocol):
+    """One or more recordings that can be read again, here or on a worker."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def read(self) -> "Rows": ...
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows in memory: `values` (rows, channels), with an optional `y` and `groups` for each."""
+
+    values: Floats
+    y: Any = None
+    groups: Any = None
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.values)
+
+    def read(self) -> "Rows":
+        return self
+
+    def __getitem__(self, rows: slice) -> "Rows":
+        return Rows(*(a if a is None else a[rows] for a in (self.values, self.y, self.groups)))
+
+    @cached_property
+    def stretches(self) -> list[slice]:
+        """Unbroken runs of rows: a recording is cut wherever a value is not finite."""
+        finite = np.ones(self.n_rows + 2, bool)
+        for array in (self.values,) if self.y is None else (self.values, self.y):
+            for start in range(0, self.n_rows, BLOCK_VALUES):
+                if not (good := np.isfinite(array[start : start + BLOCK_VALUES])).all():
+                    finite[start + 1 :][: len(good)] &= good.reshape(len(good), -1).all(axis=1)
+        found = []
+        for rows in recordings(self.n_rows, self.groups):
+            mask = np.concatenate([[False], finite[rows.start + 1 : rows.stop + 1], [False]])
+            bounds = rows.start + np.flatnonzero(mask[1:] != mask[:-1]).reshape(-1, 2)
+            found += [slice(*pair) for pair in bounds.tolist()]
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Consecutive finite rows of one recording.
+
+    The block answers for ``values[start:stop]``. The rows around them are context: as many as were
+    asked for, or fewer at the recording's ends, so ``start == 0`` where a recording begins.
+    `position` is the place of row `start` in the whole corpus.
+    """
+
+    values: Floats
+    y: Any
+    start: int
+    stop: int
+    position: int
+
+    def folds(self, n_folds: int, n_rows: int) -> Iterator[tuple[int, slice]]:
+        """The block's own rows in each of `n_folds` equal, consecutive parts of `n_rows`."""
+        shift = self.start - self.position
+        for fold in range(n_folds):
+            start = max(self.start, fold * n_rows // n_folds + shift)
+            stop = min(self.stop, (fold + 1) * n_rows // n_folds + shift)
+            if start < stop:
+                yield fold, slice(start, stop)
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """What a time-series model is fitted to.
+
+    A fit is a few passes of `reduce`. Only one source per worker is in memory at a time, and
+    results merge in a fixed order, so they do not depend on the number of workers.
+    `on_progress` hears the share of the current pass that is done.
+
+    Examples
+    --------
+    >>> corpus = Corpus([Rows(np.ones((5, 1)), groups=[0, 0, 0, 1, 1])], n_channels=1)
+    >>> corpus.reduce(lambda block: [block.stop - block.start])
+    [3, 2]
+    """
+
+    sources: Sequence[Source]
+    n_channels: int
+    channels: tuple[str, ...] | None = None
+    n_jobs: int | None = None
+    on_progress: Callable[[float], None] | None = field(default=None, repr=False)
+
+    @property
+    def n_rows(self) -> int:
+        return sum(source.n_rows for source in self.sources)
+
+    def reduce(
+        self,
+        function: Callable[[Block], Result],
+        past: int = 0,
+        future: int = 0,
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """`function` of every block, with `past` and `future` rows of context, merged in order."""
+        size = max(BLOCK_VALUES // self.n_channels, 8192, 4 * (past + future))
+        work = partial(_reduce_task, function, merge)
+        merged, done, n_rows = [], 0, self.n_rows
+        for results, covered in ordered_map(work, self._tasks(size, past, future), self.n_jobs):
+            merged = [reduce(merge, merged + results)] if results else merged
+            done += covered
+            if self.on_progress:
+                self.on_progress(done / n_rows)
+        if not merged:
+            raise InputError(f"None of the {n_rows} rows has a finite value in every channel.")
+        return merged[0]
+
+    def without_y(self) -> "Corpus":
+        return replace(self, sources=[_WithoutY(source) for source in self.sources])
+
+    def _tasks(self, size: int, past: int, future: int) -> Iterator[Callable[[], Iterable[Block]]]:
+        positions = accumulate((source.n_rows for source in self.sources), initial=0)
+        for source, position in zip(self.sources, positions, strict=False):
+            blocks = partial(_blocks, source, position, size, past, future)
+            if len(self.sources) > 1 and not isinstance(source, Rows):
+                yield blocks
+            else:
+                yield from (partial(list, batch) for batch in _batches(blocks(), size))
+
+
+@dataclass(frozen=True)
+class _WithoutY:
+    source: Source
+
+    @property
+    def n_rows(self) -> int:
+        return self.source.n_rows
+
+    def read(self) -> Rows:
+        return replace(self.source.read(), y=None)
+
+
+def _blocks(source: Source, position: int, size: int, past: int, future: int) -> Iterator[Block]:
+    rows = source.read()
+    for stretch in rows.stretches:
+        for start in range(stretch.start, stretch.stop, size):
+            stop = min(start + size, stretch.stop)
+            first = max(start - past, stretch.start)
+            piece = rows[first : min(stop + future, stretch.stop)]
+            yield Block(piece.values, piece.y, start - first, stop - first, position + start)
+
+
+def _batches(blocks: Iterable[Block], size: int) -> Iterator[list[Block]]:
+    """Short recordings, gathered until they are worth a task."""
+    batch, n_rows = [], 0
+    for block in blocks:
+        batch.append(block)
+        n_rows += block.stop - block.start
+        if n_rows >= size:
+            yield batch
+            batch, n_rows = [], 0
+    yield from [batch] if batch else []
+
+
+def _reduce_task(
+    function: Callable[[Block], Result],
+    merge: Callable[[Result, Result], Result],
+    task: Callable[[], Iterable[Block]],
+) -> tuple[list[Result], int]:
+    merged: list[Result] = []
+    n_rows = 0
+    for block in task():
+        result = function(replace(block, values=for_kernel(block.values)))
+        merged = [merge(merged[0], result) if merged else result]
+        n_rows += block.stop - block.start
+    return merged, n_rows
+
+
+def add_each(a: Sequence[Any], b: Sequence[Any]) -> list[Any]:
+    """A `merge` for passes that gather several things at once."""
+    return [x + y for x, y in zip(a, b, strict=True)]

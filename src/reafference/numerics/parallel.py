@@ -1,0 +1,42 @@
+"""The one parallel map: threads on this machine, or joblib's active backend, such as Dask."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import TypeVar
+
+from joblib import Parallel, cpu_count, delayed
+from joblib.parallel import ThreadingBackend, get_active_backend
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
+) -> Iterator[Result]:
+    """`function` of each item, in the items' order, so that sums come out the same every time.
+
+    ``n_jobs=None`` follows `joblib.parallel_config`. Outside one it uses every core, or
+    ``OMP_NUM_THREADS`` of them where that is set.
+    """
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2 or (n_jobs := n_jobs or _default_jobs()) == 1:
+        yield from map(function, chain(first, items))
+        return
+    # Arguments ride inside the task. Given apart, joblib would park them on one Dask worker,
+    # and they would be lost with it.
+    tasks = (delayed(partial(function, item))() for item in chain(first, items))
+    with threadpool_limits(1):
+        yield from Parallel(n_jobs, prefer="threads", return_as="generator", batch_size=1)(tasks)
+
+
+def _default_jobs() -> int:
+    backend, configured = get_active_backend(prefer="threads")
+    if not isinstance(backend, ThreadingBackend):
+        return configured or -1
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return int(limit) if limit.isdigit() and int(limit) else cpu_count()

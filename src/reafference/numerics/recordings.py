@@ -1,0 +1,27 @@
+"""Where one recording ends and the next begins."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reafference.errors import InputError
+
+
+def recordings(n_rows: int, groups: ArrayLike | None) -> list[slice]:
+    """The rows of each recording: a recording is a run of equal labels in `groups`.
+
+    >>> recordings(3, ["a", "a", "b"])
+    [slice(0, 2, None), slice(2, 3, None)]
+    """
+    if groups is None or not n_rows:
+        return [slice(0, n_rows)]
+    labels = np.asarray(groups)
+    if labels.shape != (n_rows,):
+        raise InputError(
+            f"groups needs one label for each of the {n_rows} rows, but has shape {labels.shape}."
+        )
+    if labels.dtype.kind == "f" and np.isnan(labels).any():
+        raise InputError(f"groups has no label for row {np.isnan(labels).argmax()}: it is NaN.")
+    joins = (np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist()
+    return [slice(*bounds) for bounds in pairwise([0, *joins, n_rows])]
