@@ -1,0 +1,95 @@
+"""A fitted filter, and its stream."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reafference.errors import InputError
+from reafference.numerics.arrays import Floats
+from reafference.runtime import volterra_kernel as vk
+from reafference.runtime.frozen import Frozen
+from reafference.runtime.inputs import Inputs
+from reafference.runtime.volterra import Volterra
+
+
+@dataclass(frozen=True, eq=False)
+class Filter(Frozen, kind="filter"):
+    """What `SlowFilter` and `GuidedFilter` learn.
+
+    Attributes
+    ----------
+    inputs : Inputs
+    outputs : tuple of str
+        The name of each output.
+    volterra : Volterra
+    cutoff : float or None
+        In Hz, for a guided filter.
+    mixing : (n_channels + 1, n_outputs) or None
+        For a guided filter, the signals that it smooths are ``mixing[0] + x @ mixing[1:]``.
+    """
+
+    inputs: Inputs
+    outputs: tuple[str, ...]
+    volterra: Volterra
+    cutoff: float | None = None
+    mixing: Floats | None = None
+
+    @property
+    def channels(self) -> tuple[str, ...] | None:
+        return self.inputs.channels
+
+    @property
+    def rate(self) -> float | None:
+        return self.inputs.rate
+
+    def transform(self, X: Any, groups: ArrayLike | None = None) -> Floats:
+        """Filter `X` (rows, n_channels) to (rows, n_outputs), afresh for each recording."""
+        return self.volterra.transform(self.inputs.rows(X), groups)
+
+    def stream(self) -> "FilterStream":
+        return FilterStream(self.volterra)
+
+
+class FilterStream:
+    """One sample in, one out, with the same results as `transform`."""
+
+    __slots__ = ("_layout", "_memory", "_n_channels", "_output", "_sample")
+
+    def __init__(self, volterra: Volterra) -> None:
+        self._attach(*volterra.start())
+
+    def step(self, x: Any) -> Floats:
+        """Take the newest sample (n_channels,), and return the output (n_outputs,)."""
+        try:
+            if len(x) != self._n_channels:
+                raise ValueError
+            self._sample[...] = x
+        except (TypeError, ValueError):
+            self._sample[...] = as_sample(x, self._n_channels)
+        vk.step(self._layout, self._memory)
+        return self._output.copy()
+
+    def reset(self) -> None:
+        """Forget the past, as at the start of a recording."""
+        self._layout[vk.CURSOR] = 0
+
+    def _attach(self, layout: Any, memory: Floats) -> None:
+        self._layout, self._memory, self._n_channels = layout, memory, int(layout[vk.N_CHANNELS])
+        self._sample = memory[layout[vk.SAMPLE] :][: self._n_channels]
+        self._output = memory[layout[vk.OUTPUT] :][: layout[vk.N_OUTPUTS]]
+
+    # A copy's sample and output must be views of its own memory.
+    def __getstate__(self) -> Any:
+        return self._layout.copy(), self._memory.copy()
+
+    def __setstate__(self, state: Any) -> None:
+        self._attach(*state)
+
+
+def as_sample(x: Any, n_channels: int) -> Floats:
+    """One sample given in any shape, such as a bare number for one channel."""
+    if np.size(x) != n_channels:
+        raise InputError(f"step takes one sample of {n_channels} values, not shape {np.shape(x)}.")
+    return np.ravel(x)

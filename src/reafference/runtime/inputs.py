@@ -1,0 +1,53 @@
+"""What a time-series model expects to be given."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from reafference.errors import InputError
+from reafference.numerics.arrays import Floats
+from reafference.numerics.moments import Moments
+from reafference.runtime.frozen import Frozen
+
+if TYPE_CHECKING:
+    from reafference.numerics.corpus import Block, Corpus
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs(Frozen, kind="inputs"):
+    """The channels' names and sample rate in Hz, where known, and their scale in training."""
+
+    channels: tuple[str, ...] | None
+    rate: float | None
+    mean: Floats
+    std: Floats
+
+    @classmethod
+    def of(cls, corpus: "Corpus", rate: float | None) -> "Inputs":
+        """Measure the training data, in one pass."""
+        moments = corpus.reduce(_moments)
+        return cls(corpus.channels, rate, moments.mean, moments.std)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.channels or tuple(f"x{index}" for index in range(len(self.mean)))
+
+    def rows(self, X: Any) -> Floats:
+        """`X` as an array (rows, channels). A frame's columns are matched by name."""
+        columns = list(getattr(X, "columns", ()))
+        if self.channels and columns and all(isinstance(name, str) for name in columns):
+            if missing := [name for name in self.channels if name not in columns]:
+                raise InputError(f"The model needs the channels {missing}; got {columns}.")
+            X = X[list(self.channels)]
+        values = np.asarray(X)
+        if values.shape[1:] != self.mean.shape:
+            raise InputError(
+                f"Expected shape (rows, {len(self.mean)}), one column for each of "
+                f"{', '.join(self.names)}; got {values.shape}."
+            )
+        return values
+
+
+def _moments(block: "Block") -> Moments:
+    return Moments.of(block.values)

@@ -1,0 +1,90 @@
+"""What the time-series estimators share in meeting scikit-learn's conventions."""
+
+import warnings
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from reafference.errors import InputError
+from reafference.numerics.arrays import Floats
+from reafference.numerics.corpus import Corpus, Rows
+from reafference.runtime.filter import Filter, FilterStream
+
+
+def checked_rows(estimator: BaseEstimator, X: Any, fitting: bool) -> Floats:
+    """`X` as a numeric array (rows, channels), which is not copied if it is one already."""
+    if not fitting:
+        check_is_fitted(estimator)
+    allow_nan = get_tags(estimator).input_tags.allow_nan
+    return validate_data(estimator, X, reset=fitting, ensure_all_finite=not allow_nan)
+
+
+def as_corpus(estimator: BaseEstimator, X: Any, y: Any, groups: ArrayLike | None) -> Corpus:
+    """The arguments of `fit` as a corpus, whose `y`, if given, has shape (rows, signals)."""
+    values = checked_rows(estimator, X, fitting=True)
+    if y is not None:
+        y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        if len(y) != len(values):
+            raise InputError(f"y has {len(y)} rows, but X has {len(values)}.")
+        y = y.reshape(len(y), -1)
+    rows = Rows(values, y, None if groups is None else np.asarray(groups))
+    if lost := len(values) - sum(part.stop - part.start for part in rows.stretches):
+        warnings.warn(f"Left out {lost} rows with values that are not finite.", stacklevel=3)
+    names = getattr(estimator, "feature_names_in_", None)
+    channels = None if names is None else tuple(names)
+    return Corpus([rows], values.shape[1], channels, getattr(estimator, "n_jobs", None))
+
+
+class SeriesTransformer(TransformerMixin, BaseEstimator):
+    """A transformer of time series, whose `groups` tell the recordings apart."""
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__transform: ClassVar = {"groups": True}
+
+    def fit_transform(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> Floats:
+        """Fit, then transform with the same `groups`."""
+        return self.fit(X, y, groups=groups).transform(X, groups=groups)
+
+
+class FilterEstimator(SeriesTransformer):
+    """An estimator whose result is a `Filter`."""
+
+    model_: Filter
+
+    def fit(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> Self:
+        """Learn from `X` (rows, channels). Rows that are not finite are left out."""
+        return self.fit_corpus(as_corpus(self, X, y, groups))
+
+    def fit_corpus(self, corpus: Corpus) -> Self:
+        """Learn from recordings that need not fit in memory together."""
+        self.model_ = self._learn(corpus)
+        self.n_features_in_ = corpus.n_channels
+        if corpus.channels:
+            self.feature_names_in_ = np.array(corpus.channels, dtype=object)
+        return self
+
+    def transform(self, X: Any, groups: ArrayLike | None = None) -> Floats:
+        """Filter `X` causally: one output row for each input row."""
+        values = checked_rows(self, X, fitting=False)
+        return self.model_.transform(values, groups)
+
+    def stream(self) -> FilterStream:
+        """The same filter, to be fed one sample at a time."""
+        check_is_fitted(self)
+        return self.model_.stream()
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        check_is_fitted(self)
+        return np.array(self.model_.outputs, dtype=object)
+
+    def _learn(self, corpus: Corpus) -> Filter:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
