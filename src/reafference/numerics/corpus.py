@@ -106,6 +106,7 @@ class Corpus:
     channels: tuple[str, ...] | None = None
     n_jobs: int | None = None
     on_progress: Callable[[float], None] | None = field(default=None, repr=False)
+    has_y: bool = False
 
     @property
     def n_rows(self) -> int:
@@ -132,7 +133,7 @@ class Corpus:
         return merged[0]
 
     def without_y(self) -> "Corpus":
-        return replace(self, sources=[_WithoutY(source) for source in self.sources])
+        return replace(self, sources=[_WithoutY(source) for source in self.sources], has_y=False)
 
     def _tasks(self, size: int, past: int, future: int) -> Iterator[Callable[[], Iterable[Block]]]:
         positions = accumulate((source.n_rows for source in self.sources), initial=0)

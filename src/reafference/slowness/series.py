@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats
 from reafference.numerics.corpus import Corpus, Rows
-from reafference.runtime.filter import Filter, FilterStream
+from reafference.runtime.filter import Filter
+from reafference.runtime.inputs import Inputs
 
 
 def checked_rows(estimator: BaseEstimator, X: Any, fitting: bool) -> Floats:
@@ -34,9 +35,13 @@ def as_corpus(estimator: BaseEstimator, X: Any, y: Any, groups: ArrayLike | None
     rows = Rows(values, y, None if groups is None else np.asarray(groups))
     if lost := len(values) - sum(part.stop - part.start for part in rows.stretches):
         warnings.warn(f"Left out {lost} rows with values that are not finite.", stacklevel=3)
+    n_jobs = getattr(estimator, "n_jobs", None)
+    return Corpus([rows], values.shape[1], channel_names(estimator), n_jobs, has_y=y is not None)
+
+
+def channel_names(estimator: BaseEstimator) -> tuple[str, ...] | None:
     names = getattr(estimator, "feature_names_in_", None)
-    channels = None if names is None else tuple(names)
-    return Corpus([rows], values.shape[1], channels, getattr(estimator, "n_jobs", None))
+    return None if names is None else tuple(names)
 
 
 class SeriesTransformer(TransformerMixin, BaseEstimator):
@@ -49,6 +54,11 @@ class SeriesTransformer(TransformerMixin, BaseEstimator):
         """Fit, then transform with the same `groups`."""
         return self.fit(X, y, groups=groups).transform(X, groups=groups)
 
+    def stream(self) -> Any:
+        """`transform`, one sample at a time: an object with `step(x)` and `reset()`."""
+        check_is_fitted(self)
+        return self.model_.stream()
+
 
 class FilterEstimator(SeriesTransformer):
     """An estimator whose result is a `Filter`."""
@@ -59,9 +69,9 @@ class FilterEstimator(SeriesTransformer):
         """Learn from `X` (rows, channels). Rows that are not finite are left out."""
         return self.fit_corpus(as_corpus(self, X, y, groups))
 
-    def fit_corpus(self, corpus: Corpus) -> Self:
-        """Learn from recordings that need not fit in memory together."""
-        self.model_ = self._learn(corpus)
+    def fit_corpus(self, corpus: Corpus, inputs: Inputs | None = None) -> Self:
+        """Learn from recordings that need not fit in memory. Known `inputs` save one pass."""
+        self.model_ = self._learn(corpus, inputs)
         self.n_features_in_ = corpus.n_channels
         if corpus.channels:
             self.feature_names_in_ = np.array(corpus.channels, dtype=object)
@@ -72,16 +82,11 @@ class FilterEstimator(SeriesTransformer):
         values = checked_rows(self, X, fitting=False)
         return self.model_.transform(values, groups)
 
-    def stream(self) -> FilterStream:
-        """The same filter, to be fed one sample at a time."""
-        check_is_fitted(self)
-        return self.model_.stream()
-
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         check_is_fitted(self)
         return np.array(self.model_.outputs, dtype=object)
 
-    def _learn(self, corpus: Corpus) -> Filter:
+    def _learn(self, corpus: Corpus, inputs: Inputs | None) -> Filter:
         raise NotImplementedError
 
     def __sklearn_tags__(self) -> Any:
