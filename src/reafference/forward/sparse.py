@@ -1,0 +1,88 @@
+"""The full-resolution forward model."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from reafference.forward.base import ForwardEstimator
+from reafference.forward.per_action import solve_actions
+from reafference.runtime.forward import SparsePredictor
+
+
+class SparseForwardModel(ForwardEstimator):
+    """Predict each pixel of the next frame as a non-negative mix of a few pixels of this one.
+
+    For each action m this is Eq. 2 of Cardoso et al., min ‖𝔓ᵐ I₀ᵐ − I₁ᵐ‖² over 𝔓ᵐ ≥ 0. Continuous
+    commands get a predictor at each knot of a grid, and blend those around them. The order of the
+    pixels does not matter.
+
+    Parameters
+    ----------
+    command_type : {"auto", "discrete", "continuous"}, default="auto"
+        "auto" takes commands as discrete when nearly all samples share theirs with several others.
+    n_knots : int or sequence of int, optional
+        Knots along each dimension of continuous commands. By default chosen on held-out samples.
+    n_jobs : int, optional
+        Actions solved at once. By default all cores, or what `joblib.parallel_config` says.
+
+    Attributes
+    ----------
+    predictors_ : list of scipy.sparse.csr_array of shape (pixels, pixels)
+        ``after = predictors_[m] @ before`` for flat frames, less ``model_.resting`` if it is set.
+    actions_ : ndarray of shape (n_actions, dims), or (n_actions,) of text
+        The command of each predictor.
+    n_knots_ : tuple of int, or None after a discrete fit
+    model_ : SparsePredictor
+
+    Examples
+    --------
+    >>> before = np.random.default_rng(0).random((40, 5))
+    >>> commands = np.repeat([-1, 1], 20)
+    >>> after = np.array([np.roll(frame, step) for frame, step in zip(before, commands)])
+    >>> model = SparseForwardModel().fit(before, after, commands)
+    >>> model.predict([1, 2, 3, 4, 5], 1).round(3)
+    array([5., 1., 2., 3., 4.])
+    """
+
+    def __init__(
+        self,
+        *,
+        command_type: str = "auto",
+        n_knots: int | Sequence[int] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.command_type = command_type
+        self.n_knots = n_knots
+        self.n_jobs = n_jobs
+
+    def fit(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Self:
+        """Learn from frames before and after each command.
+
+        Parameters
+        ----------
+        before, after : array-like of shape (samples, pixels) or (samples, height, width)
+            Of any real type and in any unit.
+        commands : array-like of shape (samples,) or (samples, dims)
+        """
+        samples, frame_shape = self._samples(before, after, commands, pattern_share=1.0)
+        predictors = solve_actions(samples.shares(), samples.resting, self.n_jobs)
+        stacked = sparse.vstack(predictors, format="csr", dtype=np.float32)
+        self.model_ = SparsePredictor(
+            frame_shape,
+            samples.space,
+            samples.resting,
+            weights=stacked.data,
+            sources=stacked.indices.astype(np.uint32),
+            starts=stacked.indptr.astype(np.uint32),
+        )
+        return self
+
+    @property
+    def predictors_(self) -> list[sparse.csr_array]:
+        model, size = self.model_, self.model_.n_pixels
+        parts = model.weights, model.sources, model.starts
+        stacked = sparse.csr_array(parts, shape=(len(model.starts) - 1, size))
+        return [stacked[start : start + size] for start in range(0, stacked.shape[0], size)]
