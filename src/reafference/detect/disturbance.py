@@ -1,0 +1,150 @@
+"""An alarm for whatever normal movement does not explain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from reafference.detect.base import (
+    N_FOLDS,
+    AlarmEstimator,
+    box_means,
+    every,
+    margin_rows,
+    normal_rows,
+)
+from reafference.detect.calibration import Peaks
+from reafference.detect.prediction import Lags, Readout, solve
+from reafference.errors import InputError, require_positive
+from reafference.numerics.corpus import Block, Corpus, add_each
+from reafference.numerics.moments import Moments
+from reafference.runtime.alarms import DisturbanceAlarm
+from reafference.runtime.events import QUIET_SECONDS
+from reafference.runtime.inputs import Inputs
+from reafference.runtime.volterra import Volterra, weights_on_features
+
+MIN_ROWS = 15
+# A posture nearer than this to the usual one, in whitened units, is never a departure.
+MIN_POSTURE_THRESHOLD = 6.0
+
+
+class DisturbanceDetector(AlarmEstimator):
+    """Learns normal movement, and raises an alarm on a push or an unknown posture.
+
+    It predicts the mean of each channel's last 50 ms from the 0.35 s before, and compares the
+    mean of the last second with the usual one. Both differences are whitened, and their
+    thresholds are set on held-out parts of the training data. The surprise is the larger of
+    their squared lengths, each over its threshold. A channel that was constant is ignored.
+
+    Parameters
+    ----------
+    rate : float
+        Samples a second.
+    false_alarms_per_hour : float
+        How often movement like that of the training data may raise an alarm.
+    n_jobs : int, optional
+        Workers for a long fit. By default, every core or the active joblib backend.
+
+    Attributes
+    ----------
+    model_ : DisturbanceAlarm
+        The frozen model.
+
+    Examples
+    --------
+    >>> phase = np.arange(6000)[:, None] / 10 + [0, 1, 2]
+    >>> X = np.sin(phase) + np.random.default_rng(0).normal(0, 0.05, phase.shape)
+    >>> detector = DisturbanceDetector(rate=100).fit(X[:3000])
+    >>> X[5000:5010, 2] += 0.5
+    >>> [(event.start, event.channels) for event in detector.events(X)]
+    [(5002, ('x2',))]
+    """
+
+    model_: DisturbanceAlarm
+
+    def __init__(
+        self, rate: float, false_alarms_per_hour: float = 1.0, n_jobs: int | None = None
+    ) -> None:
+        self.rate = rate
+        self.false_alarms_per_hour = false_alarms_per_hour
+        self.n_jobs = n_jobs
+
+    def _learn(self, corpus: Corpus, inputs: Inputs) -> DisturbanceAlarm:
+        require_positive(false_alarms_per_hour=self.false_alarms_per_hour)
+        passes, folds = self._gather(corpus, inputs)
+        lags, n = passes.lags, corpus.n_channels
+        final, held_out, expected = solve(folds, lags)
+        sudden, posture = passes.over(corpus, passes.peaks, held_out)
+        share = self.false_alarms_per_hour / (3600 * self.rate) / 2
+        thresholds = [
+            max(sudden.threshold(share), 1.0),
+            max(posture.threshold(share), MIN_POSTURE_THRESHOLD),
+        ]
+        weights = np.hstack([final.weights / np.repeat(thresholds, n), expected])
+        volterra = Volterra.affine(
+            lags.edges,
+            inputs.mean,
+            weights_on_features(weights, n),
+            -final.mean @ weights,
+            inputs.mean,
+        )
+        seconds = sudden.n_rows / self.rate
+        return DisturbanceAlarm(
+            inputs, volterra, lags.past, float(self.false_alarms_per_hour), seconds
+        )
+
+    def _gather(self, corpus: Corpus, inputs: Inputs) -> tuple["_Passes", list[Moments]]:
+        """The moments of each fold. Short recordings or many gaps get a shorter memory."""
+        longest = max(corpus.n_rows / 4, 3)
+        while True:
+            lags = Lags.at(self.rate, corpus.n_channels, longest)
+            passes = _Passes(lags, inputs, self.rate, corpus.n_rows)
+            n_normal, *folds = passes.over(corpus, passes.moments)
+            n_used = sum(fold.count for fold in folds)
+            if n_used * passes.stride >= n_normal / 3 or lags.edges[-1] < 6:
+                break
+            longest = lags.edges[-1] // 2
+        if n_used < MIN_ROWS:
+            raise InputError(
+                f"The disturbance alarm needs at least {MIN_ROWS} rows of normal movement that "
+                f"have {lags.edges[-1] - 1} usable rows before them, but there are {n_used}."
+            )
+        return passes, folds
+
+
+@dataclass(frozen=True)
+class _Passes:
+    """What a worker does with a block."""
+
+    lags: Lags
+    inputs: Inputs
+    rate: float
+    n_rows: int
+
+    @property
+    def stride(self) -> int:
+        """Neighbouring rows of a fast log say the same."""
+        return max(self.lags.horizon // 5, 1)
+
+    def over(self, corpus: Corpus, work: Any, *arguments: Any) -> list[Any]:
+        margin = margin_rows(self.rate)
+        past = max(margin, int(self.lags.edges[-1]))
+        return corpus.reduce(lambda block: work(block, *arguments), past, margin, add_each)
+
+    def moments(self, block: Block) -> list[Any]:
+        normal = normal_rows(block, self.rate)
+        folds = [Moments.empty((len(self.lags.edges) - 1) * len(self.inputs.mean))] * N_FOLDS
+        for fold, _, means in self._means(block, normal & every(block, self.stride)):
+            folds[fold] += Moments.of(means)
+        return [int(normal[block.start : block.stop].sum()), *folds]
+
+    def peaks(self, block: Block, held_out: Sequence[Readout]) -> list[Peaks]:
+        scores = np.full((2, len(block.values)), np.nan)
+        for fold, rows, means in self._means(block, normal_rows(block, self.rate)):
+            scores[:, rows] = held_out[fold].scores(means)
+        window = max(min(round(QUIET_SECONDS * self.rate), self.n_rows // 20), 1)
+        return [Peaks.of(score, window) for score in scores]
+
+    def _means(self, block: Block, wanted: Any) -> Any:
+        return box_means(block, wanted, self.lags.edges, self.inputs.mean, self.n_rows)

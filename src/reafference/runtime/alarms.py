@@ -1,0 +1,179 @@
+"""Fitted alarms, and their stream."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reafference.errors import InputError
+from reafference.numerics.arrays import Floats, Ints, for_kernel
+from reafference.numerics.recordings import recordings
+from reafference.runtime import alarm_kernel as ak
+from reafference.runtime import volterra_kernel as vk
+from reafference.runtime.events import CALM, DISTURBED, FALLING, UNUSABLE, Event, find_events
+from reafference.runtime.filter import as_sample
+from reafference.runtime.frozen import Frozen
+from reafference.runtime.inputs import Inputs
+from reafference.runtime.volterra import Volterra
+
+BRIDGE_SECONDS = 0.02
+_ROWS_PER_CALL = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class Alarm(Frozen):
+    """Scores each sample with a surprise: above 1 is an alarm, and NaN an unusable sample.
+
+    The surprise is 0 until the history has filled: at the start of a recording, and after more
+    than `max_gap` unusable samples in a row.
+    """
+
+    inputs: Inputs
+    volterra: Volterra
+
+    level: ClassVar[int]
+
+    def __post_init__(self) -> None:
+        if len(self.inputs.mean) != self.volterra.n_channels or not self.inputs.rate:
+            raise InputError("An alarm needs a sample rate, and weights for each of its channels.")
+
+    @property
+    def channels(self) -> tuple[str, ...] | None:
+        return self.inputs.channels
+
+    @property
+    def rate(self) -> float:
+        return self.inputs.rate or 0.0
+
+    @property
+    def max_gap(self) -> int:
+        """The longest run of unusable samples that the alarm stays awake through."""
+        return max(1, round(BRIDGE_SECONDS * self.rate))
+
+    @property
+    def warm_up(self) -> int:
+        """How many samples it takes before the first can raise an alarm."""
+        return self.volterra.n_samples
+
+    def surprise(self, X: Any, groups: ArrayLike | None = None) -> Floats:
+        """The surprise (rows,) of `X` (rows, n_channels), afresh for each recording."""
+        values = self.inputs.rows(X)
+        layout, memory, scratch = self.start()
+        result = np.empty(len(values))
+        for rows in recordings(len(values), groups):
+            layout[vk.CURSOR] = layout[ak.AGE] = 0
+            for start in range(rows.start, rows.stop, _ROWS_PER_CALL):
+                piece = slice(start, min(start + _ROWS_PER_CALL, rows.stop))
+                ak.watch(layout, memory, for_kernel(values[piece]).ravel(), scratch, result[piece])
+        return result
+
+    def events(self, X: Any, groups: ArrayLike | None = None) -> list[Event]:
+        """The alarms and the unusable stretches in `X`, with the channels behind each."""
+        values = self.inputs.rows(X)
+        surprise = self.surprise(values, groups)
+        levels = np.select([np.isnan(surprise), surprise > 1], [UNUSABLE, self.level], CALM)
+        return find_events(values, groups, surprise, levels, self.inputs, [self])
+
+    def stream(self) -> "AlarmStream":
+        return AlarmStream(self)
+
+    def blame(self, recent: Floats) -> Floats:
+        """Each channel's part in the surprise at the last of the rows `recent`."""
+        raise NotImplementedError
+
+    def start(self) -> tuple[Ints, Floats, Floats]:
+        """A fresh `layout`, `memory` and scratch space for the kernel."""
+        layout, memory = self.volterra.start()
+        own = [self.level == FALLING, self.warm_up, self.volterra.n_samples, self.max_gap, 0, 0]
+        return np.append(layout, own), memory, np.empty(vk.CHUNK * self.volterra.n_outputs)
+
+
+@dataclass(frozen=True, eq=False)
+class DisturbanceAlarm(Alarm, kind="disturbance"):
+    """What `DisturbanceDetector` learns.
+
+    The filter has three outputs a channel: the whitened error of the prediction, the whitened
+    departure from the usual posture, and the expected sample less the newest. The surprise is the
+    larger sum of squares of the first two sets.
+
+    Attributes
+    ----------
+    n_sudden : int
+        How many samples the prediction spans. The posture spans the filter's whole memory.
+    false_alarms_per_hour : float
+        What the thresholds were set for.
+    seconds : float
+        How much normal movement they were set on.
+    """
+
+    n_sudden: int
+    false_alarms_per_hour: float
+    seconds: float
+
+    level: ClassVar[int] = DISTURBED
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.volterra.n_outputs != 3 * self.volterra.n_channels:
+            raise InputError("A disturbance alarm's filter needs three outputs for each channel.")
+
+    @property
+    def warm_up(self) -> int:
+        return self.n_sudden
+
+    def blame(self, recent: Floats) -> Floats:
+        sudden, slow, _ = self.volterra.transform(recent)[-1].reshape(3, -1) ** 2
+        is_slow = len(recent) >= self.volterra.n_samples and slow.sum() > sudden.sum()
+        return slow if is_slow else sudden
+
+
+@dataclass(frozen=True, eq=False)
+class FallAlarm(Alarm, kind="fall"):
+    """What `FallPredictor` learns.
+
+    The filter's one output m is the log-odds of a fall less its threshold. The surprise is
+    ``1 + m`` above the threshold and ``1 / (1 − m)`` below it.
+
+    Attributes
+    ----------
+    n_falls : int
+        How many falls it learned from.
+    """
+
+    n_falls: int
+
+    level: ClassVar[int] = FALLING
+
+    def blame(self, recent: Floats) -> Floats:
+        """How far the log-odds drop when each channel in turn is held at its mean."""
+        n_rows, n = recent.shape
+        held = np.where(np.eye(n + 1, n, dtype=bool)[:, None], self.inputs.mean, recent)
+        margins = self.volterra.transform(held.reshape(-1, n), np.arange(n + 1).repeat(n_rows))
+        last = margins[n_rows - 1 :: n_rows, 0]
+        return np.maximum(last[-1] - last[:-1], 0)
+
+
+class AlarmStream:
+    """One sample in, its surprise out, with the same results as `surprise`."""
+
+    __slots__ = ("_layout", "_memory", "_result", "_sample", "_scratch")
+
+    def __init__(self, alarm: Alarm) -> None:
+        self._layout, self._memory, self._scratch = alarm.start()
+        self._sample, self._result = np.empty(alarm.volterra.n_channels), np.empty(1)
+
+    def step(self, x: Any) -> float:
+        """Take the newest sample (n_channels,). Above 1 is an alarm, and NaN an unusable sample."""
+        sample = self._sample
+        is_plain = type(x) is np.ndarray and x.shape == sample.shape
+        sample[...] = x if is_plain else as_sample(x, len(sample))
+        return self.step_checked(sample)
+
+    def step_checked(self, sample: Floats) -> float:
+        """`step` for a contiguous float64 array that is known to have the right length."""
+        return ak.watch(self._layout, self._memory, sample, self._scratch, self._result)
+
+    def reset(self) -> None:
+        """Forget the past, as at the start of a recording."""
+        self._layout[vk.CURSOR] = self._layout[ak.AGE] = 0
