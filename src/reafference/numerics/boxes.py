@@ -29,7 +29,7 @@ def box_features(
     n_rows, n_channels, past = stop - start, values.shape[1], edges[-1] - 1
     signal, sums = np.empty(past + n_rows), np.zeros(past + n_rows + 1)
     for channel in range(n_channels):
-        anchor = values[start, channel]
+        anchor = values[max(start, 0), channel]
         for t in range(past + n_rows):
             signal[t] = values[max(start - past + t, 0), channel] - anchor
             sums[t + 1] = sums[t] + signal[t]

@@ -104,6 +104,11 @@ class SlowFilter(FilterEstimator):
         n_embedded = self.n_taps * corpus.n_channels
         require_room(n_embedded, "Use fewer taps or channels.")
         require_room(count_terms(min(self.n_linear, n_embedded), 2), "Lower n_linear.")
+        if corpus.n_rows < n_embedded + self.n_taps:
+            raise InputError(
+                f"The log has {corpus.n_rows} sample rows, and {n_embedded} terms over "
+                f"{self.n_taps} taps need at least {n_embedded + self.n_taps}."
+            )
         inputs = inputs or Inputs.of(corpus, None)
         linear = self._linear_stage(corpus, inputs.mean)
         statistics = corpus.reduce(partial(_quadratic_statistics, linear), past=self.n_taps)
