@@ -1,0 +1,171 @@
+"""What the lines above a table say: its columns' names and units, and perhaps its rate."""
+
+import re
+from dataclasses import dataclass
+from itertools import accumulate
+
+from reafference.errors import InputError
+from reafference.logs.layout import COMMENT, LABEL, Dialect, Layout, is_comment
+
+_UNIT = re.compile(
+    r"(?i)[\[(].*[\])]|.*[/°%²^].*|-|no_units?|none|n/?a|a\.?u\.?|unitless|raw|counts?|lsb|ticks?"
+    r"|[munµμk]?(s|sec|g|v|a|t|m|n|nm|pa|hz|w|rad|ohms?)|(milli|micro|nano)?seconds?"
+    r"|deg(ree)?s?( ?c(elsius)?)?|radians?|[dr]ps|rpm|gauss|hpa|bar|cm|c|volts?"
+)
+_NUMBER = r"(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)"
+_THEN = rf"(?:[ _]*[\[(]?k?hz[\])]?)?[\s:=,;\x22]*(?:is |of |at )?{_NUMBER}\s*(k(?=hz))?"
+_RATE_PHRASES = (
+    rf"(?:sampl\w*|update|data|output|frame|logging)[ _]*(?:rate|freq\w*){_THEN}",
+    rf"(?:^|[#/%,;:(])\W*(?:rate|freq\w*|fs|odr){_THEN}",
+    rf"(?<![\w.,]){_NUMBER}\s*(k)?hz\b",
+)
+_PERIOD_PHRASE = (
+    rf"(?:sampl\w*[ _]*(?:period|interval|time)|\bdt|\bdelta_x)\W{{1,4}}{_NUMBER}\s*([muµ]?)s\b"
+)
+_OTHER_FREQUENCY = r"filter|cut-?off|pass|lpf|hpf|bandwidth|notch|cpu|clock|baud|mains|spi|i2c|pwm"
+
+
+@dataclass(frozen=True)
+class Header:
+    """`names` and `units` have one entry a column, empty where the file gives none."""
+
+    names: list[str]
+    units: list[str]
+    rate: float | None
+    start: int  # The number of lines above the first row.
+
+
+def read_header(lines: list[str], layout: Layout) -> Header:
+    if _is_numbered(lines, layout):
+        return Header([""] * layout.width, [], stated_rate(lines[: layout.start]), layout.start + 1)
+    found = _header_rows(lines, layout)
+    rows = list(found.values())
+    units = next((row for row in rows[1:] if _are_units(row)), [])
+    names = _names([row for row in rows if row is not units]) if rows else _labels(layout)
+    preamble = [line for index, line in enumerate(lines[: layout.start]) if index not in found]
+    return Header(
+        names, [unit.strip("[]()") for unit in units], stated_rate(preamble), layout.start
+    )
+
+
+def stated_rate(lines: list[str]) -> float | None:
+    """The sample rate in Hz that a comment gives. A filter's frequency is not it."""
+    lines = [line[:1000].lower() for line in lines]
+    for phrase in (_RATE_PHRASES[0], _PERIOD_PHRASE, *_RATE_PHRASES[1:]):
+        found = {
+            (float(number.replace(",", ".")), prefix)
+            for line in lines
+            if phrase == _RATE_PHRASES[0] or not re.search(_OTHER_FREQUENCY, line)
+            for number, prefix in re.findall(phrase, line)
+        }
+        if len(found) == 1:
+            [(number, prefix)] = found
+            number *= {"": 1, "k": 1e3, "m": 1e-3}.get(prefix, 1e-6)
+            if 0 < number < 1e9:
+                return 1 / number if phrase == _PERIOD_PHRASE else number
+    return None
+
+
+def _is_numbered(lines: list[str], layout: Layout) -> bool:
+    """Whether the first line is 0, 1, 2, ..., as a data frame without names is written."""
+    cells = layout.dialect.split(lines[layout.start])
+    cells = cells[1:] if not cells[0] else cells
+    counts_up = len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
+    whole = all(cell.isdigit() for row in layout.sample for cell in row)
+    return counts_up and not whole and not any(map(str.strip, lines[: layout.start]))
+
+
+def _header_rows(lines: list[str], layout: Layout) -> dict[int, list[str]]:
+    """The rows of words directly above the table, by line. Comments count if nothing else does."""
+    above = [
+        (index, lines[index])
+        for index in range(layout.start - 1, max(-1, layout.start - 30), -1)
+        if re.search(r"\w", lines[index])
+    ]
+    plain = [(index, line) for index, line in above if not is_comment(line)]
+    if plain and above[0] != plain[0] and not _fitted(plain[0][1], layout):
+        plain = []
+    for candidates in (plain, above):
+        found: dict[int, list[str]] = {}
+        for index, line in candidates:
+            if (row := _fitted(line, layout)) and len(found) < 4:
+                found = {index: row} | found
+            elif found:
+                break
+        if found:
+            return found
+    if plain and layout.dialect.separator != " ":
+        index, line = plain[0]
+        cells = [cell for cell in layout.dialect.split(line) if cell]
+        if len(cells) > 2 and all(re.search(r"[^\W\d]", cell) for cell in cells):
+            raise InputError(
+                f"Line {index + 1} names {len(cells)} columns, but the rows below it have "
+                f"{layout.width}. If commas are both separator and decimal mark, export it again "
+                "with semicolons."
+            )
+    return {}
+
+
+def _fitted(line: str, layout: Layout) -> list[str] | None:
+    """The line as one name a column, if it can be split so."""
+    commented = is_comment(line)
+    line = re.sub(rf"(?i){COMMENT}+ *((columns|fields|format|header) *: *)?", "", line)
+    dialect = layout.dialect
+    splits = [dialect.split(line), Dialect(",", ".").split(line)]
+    if dialect.separator == " ":
+        wide = re.split(r"\s{2,}|\t", line.strip())
+        with_units = re.findall(r"[^\s(\[]+(?:\s*[(\[][^)\]]*[)\]])?", line)
+        splits = [splits[1], splits[0], wide, with_units]
+    else:
+        splits.append(line.split() if commented else [])
+    n_used = max(index for row in layout.sample for index, cell in enumerate(row, 1) if cell)
+    for cells in splits:
+        while len(cells) > layout.width and not cells[-1]:
+            cells = cells[:-1]
+        words = [cell for cell in cells if cell and not dialect.holds_number(cell)]
+        if 2 * len(words) <= sum(map(bool, cells)) or (commented and re.search(": |=", line)):
+            continue
+        if len(cells) == n_used - 1 and not commented and _starts_with_row_names(layout):
+            cells = ["", *cells]
+        spare_names = cells is splits[0] and dialect.separator != " " and layout.width > 1
+        if n_used <= len(cells) and (len(cells) <= layout.width or (spare_names and not commented)):
+            if re.fullmatch(r"[\d:.]+", cells[0]) and ":" in cells[0]:
+                cells[0] = ""  # A serial monitor stamps the header too.
+            return cells + [""] * (layout.width - len(cells))
+    return None
+
+
+def _starts_with_row_names(layout: Layout) -> bool:
+    """Whether the first column is an index or a stamp, which some writers give no name."""
+    first = [row[0] for row in layout.sample]
+    if not all(cell.isdigit() for cell in first):
+        return not layout.numeric[0] and layout.width > 2
+    return len(first) > 1 and all(map(int.__lt__, map(int, first), map(int, first[1:])))
+
+
+def _are_units(row: list[str]) -> bool:
+    cells = [cell for cell in row if cell]
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > len(cells)
+
+
+def _names(rows: list[list[str]]) -> list[str]:
+    """The lowest row that tells the columns apart, or else the rows joined."""
+    for row in reversed(rows):
+        named = [cell for cell in row if cell]
+        if len(set(named)) == len(named) and 2 * len(named) > len(row):
+            return [
+                cell or next((other[index] for other in rows if any(other[index:][:1])), "")
+                for index, cell in enumerate(row)
+            ]
+    # A group's name stands over its first column only.
+    groups = [list(accumulate(row, lambda left, cell: cell or left)) for row in rows[:-1]]
+    return [" ".join(filter(None, parts)) for parts in zip(*groups, rows[-1], strict=False)]
+
+
+def _labels(layout: Layout) -> list[str]:
+    """Names from cells such as ``ax:0.12``."""
+    row = max(layout.sample, key=len)
+    return [
+        (match[1] or "").strip() if numeric and (match := re.match(LABEL, cell)) else ""
+        for cell, numeric in zip(row, layout.numeric, strict=False)
+    ]

@@ -1,0 +1,160 @@
+"""Finding the table, its separator and its decimal mark in the first lines of a text."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import product
+
+from reafference.errors import InputError
+from reafference.logs.table import check_size
+
+# These patterns also run in polars, so they keep to what both engines know.
+COMMENT = r"^\s*(#|//|%)"
+MISSING = r"(?i)^([-+]?(nan(\(ind\))?|inf(inity)?|ovf)|n/?a|null|none|nat|-+|\?|#.*)?$"
+LABEL = r"^[\[({]*\s*(?:[\x22']?([A-Za-z_][\w .]*)[\x22']?\s*[:=]\s*)?[\[(]*"
+CLOSING = r"[\])}]*;?$"
+# How a line is rewritten before it is split: a serial monitor's stamp becomes a cell of its own,
+# and between aligned columns a date stays with its time.
+ARROW = r"\s+->\s+"
+DATE_THEN_TIME = r"(\d[-/.]\d+[-/.]\d+) (\d+:\d\d)"
+
+_SAMPLE_LINES = 200
+_NUMBER = {
+    mark: re.compile(rf"[-+−]?(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?")
+    for mark in ".,"
+}
+_NUMBER_IN_OTHER_STYLE = re.compile(r"[-+−(]?\d{1,3}([., '\xa0\u202f])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
+_TIME_OF_DAY = re.compile(r"\d:\d\d")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a line splits into cells. A space as the separator stands for any run of blanks."""
+
+    separator: str
+    decimal: str
+
+    def split(self, line: str) -> list[str]:
+        line = re.sub(ARROW, self.separator, line) if "->" in line else line
+        if self.separator == " ":
+            line = " ".join(re.sub(DATE_THEN_TIME, r"\1T\2", line).split())
+        if '"' not in line or len(line) > csv.field_size_limit():
+            return [cell.strip() for cell in line.split(self.separator)]
+        reader = csv.reader([line], delimiter=self.separator, skipinitialspace=True)
+        return [cell.strip() for cell in next(reader)]
+
+    def is_number(self, cell: str) -> bool:
+        return bool(_NUMBER[self.decimal].fullmatch(cell))
+
+    def holds_number(self, cell: str) -> bool:
+        """Whether it is a number, bare or dressed as in ``ax:0.12`` or ``[0.12``."""
+        return self.is_number(cell) or self.is_number(undressed(cell))
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    start: int  # The number of lines above the first row.
+    numeric: list[bool]  # For each column.
+    fewest: int  # A line with fewer cells is damaged.
+    sample: list[list[str]]
+
+    @property
+    def width(self) -> int:
+        return len(self.numeric)
+
+
+def undressed(cell: str) -> str:
+    return re.sub(CLOSING, "", re.sub(LABEL, "", cell[:200], count=1), count=1)
+
+
+def is_missing(cell: str) -> bool:
+    return bool(re.match(MISSING, cell))
+
+
+def is_comment(line: str) -> bool:
+    return bool(re.match(COMMENT, line))
+
+
+def find_layout(lines: list[str]) -> Layout:
+    """The reading of `lines` that gives the most numbers."""
+    body = [line for line in lines if re.search(r"\d", line) and not is_comment(line)]
+    # The later half, so that a long preamble cannot outvote the table.
+    body = body[len(body) // 2 :]
+    body = body[:: max(1, len(body) // _SAMPLE_LINES) | 1]
+    dialects = [Dialect(*marks) for marks in product(",;\t| ", ".,")]
+    check_size(0, max((len(d.split(line)) for d in dialects for line in body[-1:]), default=0))
+    few = body[:: max(1, len(body) // 8) | 1]
+    dialect = max(dialects, key=lambda dialect: _score(dialect, few))
+    if dialect.separator != ",":  # A few lines may all hold whole numbers.
+        marks = (Dialect(dialect.separator, mark) for mark in ".,")
+        dialect = max(marks, key=lambda dialect: _score(dialect, body))
+
+    sample = [row for row in map(dialect.split, body) if any(map(dialect.holds_number, row))]
+    if not sample:
+        raise InputError("It holds no table of numbers.")
+    counts = Counter(map(len, sample))
+    enough = max(min(2, max(counts.values())), len(sample) / 20)
+    widths = [width for width, count in counts.items() if count >= enough] or list(counts)
+    if len(sample) < 20:
+        widths = [counts.most_common(1)[0][0]]
+    sample = [row for row in sample if len(row) in widths]
+    numeric = [
+        _is_numeric(dialect, [row[column] for row in sample if column < len(row)])
+        for column in range(max(widths))
+    ]
+    start = _first_row(lines, dialect, numeric, min(widths))
+    return Layout(dialect, start, numeric, min(widths), sample)
+
+
+def _score(dialect: Dialect, lines: list[str]) -> float:
+    """Numbers count for a dialect, and digits that it leaves inside text count against it."""
+    score = 0.0
+    for cell in (cell for line in lines for cell in dialect.split(line)[:100]):
+        if dialect.holds_number(cell) and not cell.endswith((",", ";")):
+            score += 1
+        elif re.search(r"\d", cell):
+            score -= 1.5 if re.search(r"[,;\t|]", cell) and not _TIME_OF_DAY.search(cell) else 0.25
+    return score
+
+
+def _is_numeric(dialect: Dialect, cells: list[str]) -> bool:
+    """Mostly numbers, or empty so far. Those in a style that is not read get an error later."""
+    cells = [cell for cell in cells[:60] if not is_missing(cell)]
+    numbers = sum(
+        dialect.holds_number(cell.strip("()-")) or bool(_NUMBER_IN_OTHER_STYLE.match(cell))
+        for cell in cells
+    )
+    return 2 * numbers >= len(cells)
+
+
+def _first_row(lines: list[str], dialect: Dialect, numeric: list[bool], fewest: int) -> int:
+    """The first line of numbers that no new header follows closely, as one does a line of settings."""
+    candidate, n_rows, above = None, 0, set()
+    for index, line in enumerate(lines):
+        cells = dialect.split(line)
+        if is_comment(line) or len(cells) < min(fewest, len(numeric) - 1):
+            continue
+        filled = [cell for cell, wanted in zip(cells, numeric, strict=False) if wanted and cell]
+        numbers = sum(map(dialect.holds_number, filled))
+        words = sum(not (dialect.holds_number(cell) or is_missing(cell)) for cell in filled)
+        if numbers > words and len(cells) >= fewest:
+            candidate = index if candidate is None else candidate
+            if (n_rows := n_rows + 1) == 5:
+                break
+        elif 2 * words > max(len(filled), sum(numeric) / 2) and line not in above:
+            above.add(line)
+            if any(map(dialect.holds_number, dialect.split("".join(lines[index + 1 :][:1])))):
+                candidate, n_rows = None, 0
+    if candidate is None:
+        raise InputError("It holds no table of numbers.")
+    # Rows that hold nothing but "nan" are rows all the same.
+    while candidate and all(
+        re.fullmatch("(?i)nan", cell) or dialect.is_number(cell)
+        for cell in dialect.split(lines[candidate - 1])
+    ):
+        if len(dialect.split(lines[candidate - 1])) != len(numeric):
+            break
+        candidate -= 1
+    return candidate

@@ -1,0 +1,180 @@
+"""A log as evenly spaced samples."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from reafference.errors import InputError
+from reafference.files import PathLike
+from reafference.logs.holes import between, fill_cells
+from reafference.logs.roles import Role
+from reafference.logs.rows import FileRows, gather_rows, naming, open_columns
+from reafference.logs.stamps import agree, disagreements
+from reafference.logs.timeline import find_timeline, longest_fill
+from reafference.logs.wording import counted, listed
+from reafference.numerics.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Evenly spaced samples, in one or more recordings.
+
+    Attributes
+    ----------
+    values : ndarray of shape (rows, channels)
+        Finite float64, in the file's units.
+    channels : tuple of str
+    rate : float
+        Samples a second.
+    time : ndarray of shape (rows,)
+        Seconds, on the file's own clock. Without one they count from 0.
+    groups : ndarray of shape (rows,)
+        Each row's recording: 0, 1, 2, ...
+    notes : tuple of str
+        What was left out, repaired or assumed.
+    file_time, file_rows : ndarray of shape (rows in the file,)
+        The stamp of each usable row of the file, and the latest row of `values` at that time.
+    """
+
+    values: Floats = field(repr=False)
+    channels: tuple[str, ...]
+    rate: float
+    time: Floats = field(repr=False)
+    groups: Ints = field(repr=False)
+    notes: tuple[str, ...]
+    file_time: Floats = field(repr=False)
+    file_rows: Ints = field(repr=False)
+
+
+def read_log(
+    path: PathLike,
+    channels: Sequence[str] | None = None,
+    rate: float | None = None,
+    *,
+    time: str | None = None,
+) -> Log:
+    """Read a sensor log as its logger wrote it.
+
+    Parameters
+    ----------
+    path : path
+        A text table, ``.npy``, ``.npz``, ``.mat``, Parquet, a ROS bag, MCAP or ULog.
+    channels : sequence of str, optional
+        Columns by name in any letter case, patterns such as ``"Acc_*"``, or a bag's topics.
+        By default every sensor column, and in a bag those of its one IMU topic.
+    rate : float, optional
+        Samples a second. Needed only if the file neither has a clock nor states its rate.
+    time : str, optional
+        The column to use as the clock, or ``"none"`` to go by `rate` alone.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, a channel is missing, or `rate` contradicts the clock.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> folder = tempfile.TemporaryDirectory()
+    >>> path = pathlib.Path(folder.name, "walk.csv")
+    >>> _ = path.write_text("time (ms);sway\\n0;0,5\\n10;0,6\\n20;0,7\\n40;0,9\\n50;1,0\\n")
+    >>> log = read_log(path)
+    >>> log.channels, log.rate, log.values.ravel().round(1).tolist()
+    (('sway',), 100.0, [0.5, 0.6, 0.7, 0.8, 0.9, 1.0])
+    >>> log.notes
+    ('Filled 1 sample in 1 dropout.',)
+    >>> folder.cleanup()
+    """
+    with naming(path):
+        columns = open_columns(path, channels)
+        return evenly_spaced(gather_rows(columns, columns.choose(channels), time, rate), rate)
+
+
+def evenly_spaced(rows: FileRows, rate: float | None) -> Log:
+    """Settle the rate, fill short dropouts and missing cells, and split at long gaps."""
+    if rows.time is None:
+        counters = rows.columns.having(Role.COUNTER)
+        hint = f", or name a clock such as {counters[0]} with --time" if counters else ""
+        raise InputError(f"It has no clock and states no rate. Give it in Hz with --rate{hint}.")
+    if len(rows.values) < 2:
+        raise InputError("It has only 1 row.")
+    notes = list(rows.notes)
+    values, time, file_rows = rows.values, rows.time, np.arange(len(rows.time))
+    if (fresh := _without_repeats(values, time)) is not None:
+        notes.append(f"Dropped {counted(int(np.sum(~fresh)), 'row')} written twice.")
+        values, time, file_rows = values[fresh], time[fresh], np.cumsum(fresh) - 1
+
+    timeline = find_timeline(time)
+    notes += timeline.notes
+    rate = _settled_rate(rows, timeline.rate, rate, notes)
+    held = np.array([rows.columns.roles[name] is Role.MARKER for name in rows.channels])
+    if (position := timeline.position) is not None:
+        values, time = between(values, position, held), between(time, position)
+        file_rows = np.searchsorted(position, file_rows, "right") - 1
+    groups = np.zeros(len(values), np.intp)
+    if len(timeline.starts):
+        groups[timeline.starts] = 1
+        groups = np.cumsum(groups)
+    log = Log(values, rows.channels, rate, time, groups, tuple(notes), rows.time, file_rows)
+    with np.errstate(all="ignore"):
+        return log if np.isfinite(values.ravel() @ values.ravel()) else _without_holes(log, held)
+
+
+def _without_repeats(values: Floats, time: Floats) -> Bools | None:
+    """The rows to keep, if a repeated stamp mostly means a repeated row."""
+    repeated = np.flatnonzero(time[1:] == time[:-1])
+    same = np.all(values[repeated] == values[repeated + 1], axis=1)
+    # Under a coarse clock, a sensor at rest repeats itself as often across stamps as within them.
+    by_chance = np.all(values[1:10_000] == values[:-1][:9_999], axis=1)[np.diff(time[:10_000]) != 0]
+    if not len(repeated) or same.mean() < 0.8 or 2 * by_chance.sum() >= len(by_chance):
+        return None
+    fresh = np.ones(len(time), bool)
+    fresh[repeated[same] + 1] = False
+    return fresh
+
+
+def _settled_rate(rows: FileRows, measured: float, given: float | None, notes: list[str]) -> float:
+    clock = rows.stamps.clock
+    if clock is None:
+        return float(rows.stamps.rate or measured)
+    notes += disagreements(rows.columns, clock, measured)
+    if (stated := clock.table.stated_rate) and not agree(stated, measured):
+        notes.append(f"The file states {stated:g} Hz; its clock's {measured:.4g} Hz was used.")
+    if given and not agree(given, measured):
+        raise InputError(
+            f"--rate {given:g} contradicts the clock {clock.name}, which gives {measured:.4g} Hz. "
+            "Leave --rate out, or add --time none if the clock is wrong."
+        )
+    if given and abs(given / measured - 1) > 0.005:
+        notes.append(f"Used --rate {given:g}; the clock gives {measured:.4g} Hz.")
+    return float(given or measured)
+
+
+def _without_holes(log: Log, held: Bools) -> Log:
+    names, notes = np.array(log.channels), list(log.notes)
+    filled = fill_cells(log.values, log.groups, longest_fill(log.rate), held)
+    if filled.any():
+        notes.append(
+            f"Filled {counted(filled.sum(), 'missing cell')} in {listed(names[filled > 0])}."
+        )
+    missing = np.isnan(log.values)
+    kept = ~missing.any(axis=1)
+    if kept.all():
+        return replace(log, notes=tuple(notes))
+    lacking = listed(names[missing.any(axis=0)])
+    if not kept.any():
+        raise InputError(f"No row has a value in all of {lacking}. Choose fewer --channels.")
+    notes.append(f"Dropped {counted(np.sum(~kept), 'row')} in long stretches without {lacking}.")
+    rows = np.flatnonzero(kept)
+    starts = (np.diff(rows) > 1) | (np.diff(log.groups[rows]) > 0)
+    usable = kept[log.file_rows]
+    return replace(
+        log,
+        values=log.values[kept],
+        time=log.time[kept],
+        groups=np.concatenate([[0], np.cumsum(starts)]),
+        notes=tuple(notes),
+        file_time=log.file_time[usable],
+        file_rows=(np.cumsum(kept) - 1)[log.file_rows[usable]],
+    )

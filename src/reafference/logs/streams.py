@@ -1,0 +1,101 @@
+"""Several streams in one file, brought onto the rows of the fastest."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from reafference.logs.clocks import SAMPLE_ROWS, as_numbers, find_clocks, is_about_time
+from reafference.logs.names import words
+from reafference.logs.table import Table, check_size
+from reafference.logs.wording import listed
+from reafference.numerics.arrays import Bools, Floats
+
+_SOURCE_WORD = re.compile(
+    r"sensor|imu|device\w*|type|kind|source|topic|node|name|id|address|mac|channel|variable|joint"
+)
+
+
+def widened(table: Table) -> Table:
+    """Where a column says which sensor each row is from, each sensor gets columns of its own."""
+    key = next((name for name in table.columns if _names_the_source(table, name)), None)
+    if key is None:
+        return table
+    sources = table.columns[key].cast(pl.String).str.strip_suffix(".0")
+    names = sources.drop_nulls().unique(maintain_order=True).to_list()
+    clocks = {part for clock in find_clocks(table) for part in clock.parts}
+    shared = {
+        name: column
+        for name, column in table.columns.items()
+        if name in clocks
+        or name == key
+        or is_about_time(table, name)
+        or not column.dtype.is_numeric()
+    }
+    check_size(table.n_rows, len(names) * len(table.columns))
+    columns = shared | {
+        f"{source}/{name}": column.set(sources.ne_missing(source), None)
+        for source in names
+        for name, column in table.columns.items()
+        if name not in shared
+    }
+    faults = {f"{source}/{name}": why for source in names for name, why in table.faults.items()}
+    note = f"Took the rows apart by {key}: {listed(names)}."
+    return replace(table, columns=columns, faults=faults, notes=[*table.notes, note])
+
+
+def own_rows(chosen: list[pl.Series], others: list[pl.Series]) -> Bools | None:
+    """The rows of the fullest `chosen` column, if the rest belong to another stream. Else None."""
+    fullest = min(chosen, key=pl.Series.null_count)
+    if not fullest.null_count():
+        return None
+    present = fullest.is_not_null()
+    apart = any(2 * column.filter(~present).count() > column.count() for column in chosen + others)
+    parts = np.array_split(present.to_numpy(), max(1, min(50, fullest.count() // 4)))
+    throughout = np.mean([part.any() for part in parts]) >= 0.95
+    if apart and (throughout or len(chosen) == 1 or not _interleaved(chosen, present)):
+        return present.to_numpy()
+    return None
+
+
+def is_slower(column: pl.Series, rows: Bools | None) -> bool:
+    """Whether the column has values on its own schedule, and not merely a few holes."""
+    return 4 * (column if rows is None else column.filter(rows)).null_count() > (
+        len(column) if rows is None else rows.sum()
+    )
+
+
+def latest(column: pl.Series, stamps: Floats, at: Floats) -> tuple[Floats, float]:
+    """The column's newest value at each time in `at`, as a robot has it, and the longest hold.
+
+    Just before its first value it has that value, and long before it NaN.
+    """
+    values = as_numbers(column)
+    present = np.isfinite(values) & np.isfinite(stamps)
+    order = np.argsort(stamps[present], kind="stable")
+    values, stamps = values[present][order], stamps[present][order]
+    if not len(values):
+        return np.full(len(at), np.nan), 0.0
+    newest = np.maximum(np.searchsorted(stamps, at + 1e-9, "right") - 1, 0)
+    age = at - stamps[newest]
+    lead = max(1.0, 2 * np.median(np.diff(stamps))) if len(stamps) > 1 else 1.0
+    return np.where(age < -lead, np.nan, values[newest]), float(age.max())
+
+
+def _interleaved(chosen: list[pl.Series], present: pl.Series) -> bool:
+    return any(column.filter(~present).count() for column in chosen)
+
+
+def _names_the_source(table: Table, name: str) -> bool:
+    """A few labels that take turns, in a column named like a source, or of text with no name."""
+    column = table.columns[name][:SAMPLE_ROWS]
+    parts = words(name)
+    called = all(map(_SOURCE_WORD.fullmatch, parts[-1:])) and bool(parts)
+    if not (called or (name in table.unnamed and column.dtype == pl.String)):
+        return False
+    if column.dtype.is_nested() or not 2 <= column.n_unique() <= min(64, len(column) / 8):
+        return False
+    turns = column.rle_id().max()
+    is_time = column.dtype == pl.String and column.str.contains(r"\d:\d\d[.,]|^\d+:\d+:\d+$").any()
+    return bool(not is_time and turns >= max(8, len(column) / 100))  # type: ignore[operator]

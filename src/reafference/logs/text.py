@@ -1,0 +1,221 @@
+"""Text tables. polars parses; lines are looked at one by one only where it balks."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from charset_normalizer import from_bytes
+
+from reafference.errors import InputError
+from reafference.logs.header import Header, read_header
+from reafference.logs.layout import (
+    ARROW,
+    CLOSING,
+    COMMENT,
+    DATE_THEN_TIME,
+    LABEL,
+    MISSING,
+    Layout,
+    find_layout,
+    is_missing,
+)
+from reafference.logs.table import Table, check_size, parsing, unique_names
+from reafference.logs.wording import counted, listed
+
+_HEAD_BYTES = 2**18
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+_MOST_DAMAGED = 0.1  # The share of lines, or of a column's cells, beyond which nothing is repaired.
+
+
+def read_text(path: Path) -> Table:
+    lines, encoding = _first_lines(path)
+    layout = find_layout(lines)
+    header = read_header(lines, layout)
+    line_bytes = np.mean([len(line) + 1 for line in lines[header.start :]] or [1])
+    check_size(int(path.stat().st_size / line_bytes), layout.width)
+
+    names, unnamed = unique_names(header.names + [""] * (layout.width - len(header.names)))
+    units = {name: unit for name, unit in zip(names, header.units, strict=False) if unit}
+    table = Table({}, units=units, unnamed=unnamed, stated_rate=header.rate)
+    with parsing("text table"):
+        series = _parse_clean(path, layout, header) if encoding != "utf_16" else None
+        if series is None:
+            text = path.read_text(encoding, errors="replace")
+            series = _parse_by_line(text, lines, layout, header, names, table)
+        if _last_line_is_cut(path, encoding, layout) and len(series[0]) > 1:
+            series = [column[:-1] for column in series]
+            table.notes.append("Dropped the last line, which is cut off.")
+    table.columns = {
+        name: column
+        for name, column in zip(names, series, strict=False)
+        if name not in unnamed or column.null_count() < len(column)
+    }
+    return table
+
+
+def _first_lines(path: Path) -> tuple[list[str], str]:
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+        head += file.readline(_HEAD_BYTES)
+    if len(head) > _HEAD_BYTES and len(head) % 2 and head.startswith(b"\xff\xfe"):
+        head += b"\0"  # The other half of a UTF-16 line end.
+    match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=10).best()
+    text = str(match or "").rstrip("\0\x1a")
+    if not match or len(re.findall(r"[\0-\x08\x0e-\x1a]", text)) > len(text) / 50:
+        raise InputError("It is not a text table, and its name does not end like a known format.")
+    lines = re.split(r"\r\n|\n|\r", text.removeprefix("\ufeff"))
+    return lines[:-1] if len(head) > _HEAD_BYTES and len(lines) > 1 else lines, match.encoding
+
+
+def _read_csv(source: Path | bytes, layout: Layout, types: list[Any], **options: Any) -> list[Any]:
+    return pl.read_csv(
+        source,
+        has_header=False,
+        separator=layout.dialect.separator,
+        decimal_comma=layout.dialect.decimal == ",",
+        schema={str(index): kind for index, kind in enumerate(types)},
+        encoding="utf8-lossy",
+        glob=False,
+        **options,
+    ).get_columns()
+
+
+def _parse_clean(path: Path, layout: Layout, header: Header) -> list[pl.Series] | None:
+    """The columns, if every line is whole and every number plain."""
+    types = [pl.Float64 if numeric else pl.String for numeric in layout.numeric]
+    last = max(index for row in layout.sample for index, cell in enumerate(row) if cell)
+    with suppress(pl.exceptions.PolarsError):
+        series = _read_csv(path.absolute(), layout, types, skip_lines=header.start)
+        # An empty or short line leaves the last column empty. Blanks in front shift text.
+        texts = [column for column in series if column.dtype == pl.String]
+        if (
+            len(series[0]) >= len(layout.sample)
+            and not series[last].null_count()
+            and not any(column[:100].str.contains(f"{ARROW}|^\\s").any() for column in texts)
+            and (layout.dialect.separator != " " or not any(s.null_count() for s in series))
+        ):
+            return series
+    return None
+
+
+def _parse_by_line(
+    text: str, head: list[str], layout: Layout, header: Header, names: list[str], table: Table
+) -> list[pl.Series]:
+    """The columns, with what had to be skipped or blanked noted on `table`."""
+    separator, width = layout.dialect.separator, max(layout.width, len(header.names))
+    text = text.removeprefix("\ufeff").replace("\0", "")
+    lines = pl.read_csv(
+        b"line\n" + text.encode(), separator="\0", quote_char=None, schema={"line": pl.String}
+    )["line"]
+    frame = lines.fill_null("").to_frame().with_row_index("number", 1)[header.start :]
+    line = pl.col("line").str.replace(ARROW, separator) if "->" in text else pl.col("line")
+    if separator == " ":
+        line = line.str.replace(DATE_THEN_TIME, "${1}T${2}") if ":" in text else line
+        line = line.str.strip_chars().str.replace_all(r"\s{2,}|\t", " ")
+    elif '"' in text:
+        line = line.str.replace_all(f'[{separator}] +"', f'{separator}"')
+    bare = line.str.replace_all('"[^"]*"', "q") if '"' in text else line
+    titles = [title for title in head[max(0, header.start - 4) : header.start] if title.strip()]
+    frame = frame.with_columns(
+        line,
+        title=pl.col("line").is_in(titles) & ~pl.col("line").str.contains(COMMENT),
+        empty=~line.str.contains(r'[^\s,;|"`\x1a]'),
+        wordy=line.str.contains(COMMENT) | ~line.str.contains(r"(?i)\d|nan"),
+        whole=(bare.str.count_matches(separator, literal=True) + 1 >= layout.fewest)
+        & (
+            bare.str.strip_chars_end(f"{separator} ").str.count_matches(separator, literal=True)
+            < width
+        )
+        & ~bare.str.contains('"', literal=True),
+    )
+    is_row = ~(frame["empty"] | frame["wordy"] | frame["title"])
+    table.restarts = is_row.cum_sum().filter(frame["title"]).unique().sort().to_list()
+    inside = frame[: int(is_row.arg_true()[-1])]
+    skipped = {
+        "empty line": inside["empty"].sum(),
+        "line of text": (frame["wordy"] & ~frame["empty"] & ~frame["title"]).sum(),
+    }
+    table.notes += [
+        f"Skipped {counted(int(count), kind)} among the rows.".replace("of texts", "of text")
+        for kind, count in skipped.items()
+        if count
+    ]
+    frame = frame.filter(is_row)
+    frame = _without_damage(frame, text.endswith("\n"), layout, table)
+    # The first line has every column, so that polars expects as many.
+    body = pl.concat([pl.Series([separator * width]), frame["line"]]).str.join("\n").item()
+    cells = _read_csv(
+        f"{body}\n".encode(), layout, [pl.String] * (width + 1), truncate_ragged_lines=True
+    )
+    numeric = layout.numeric + [True] * (width - layout.width)
+    return [
+        _numbers(column[1:], name, frame["number"], layout, table)
+        if is_numeric
+        else column[1:].str.strip_chars()
+        for column, name, is_numeric in zip(cells, names, numeric, strict=False)
+    ]
+
+
+def _without_damage(frame: pl.DataFrame, ends_whole: bool, layout: Layout, table: Table) -> Any:
+    """Blank the lines with too few or too many cells: which cell is which cannot be told."""
+    n_rows = int(frame["whole"].arg_true()[-1]) + 1
+    if n_after := len(frame) - n_rows:
+        last = "the last line, which is" if n_after == 1 else f"the last {n_after} lines, which are"
+        table.notes.append(f"Dropped {last} cut off or no part of the table.")
+    damaged = frame[:n_rows].filter(~pl.col("whole"))
+    if len(damaged) + n_after > max(3, _MOST_DAMAGED * len(frame)):
+        number, line = frame.filter(~pl.col("whole")).select("number", "line").row(0)
+        raise InputError(
+            f"{counted(len(damaged) + n_after, 'line')} lack the table's {layout.width} cells, "
+            f"first line {number}: {line[:60]!r}. Keep one kind of row in a file."
+        )
+    if len(damaged):
+        numbers = listed(map(str, damaged["number"]), 3)
+        table.notes.append(f"Read lines with the wrong number of cells as missing: {numbers}.")
+    return frame[:n_rows].with_columns(line=pl.when("whole").then("line").otherwise(pl.lit("")))
+
+
+def _numbers(
+    cells: pl.Series, name: str, line_numbers: pl.Series, layout: Layout, table: Table
+) -> pl.Series:
+    text = cells.str.strip_chars()
+    if layout.dialect.decimal == ",":
+        text = text.str.replace_many([",", "."], [".", "?"])  # A point would group thousands.
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() > text.null_count():
+        bare = text.str.replace(LABEL, "").str.replace(CLOSING, "").str.replace("−", "-")
+        bracketed = text.str.contains(r"^\(.*\)$")  # An accountant's minus sign.
+        values = bare.set(bracketed.fill_null(False), None).cast(pl.Float64, strict=False)
+    unread = values.is_null() & ~text.str.contains(MISSING).fill_null(True)
+    if count := int(unread.sum()):
+        if values.null_count() == len(values) and not text.str.contains(r"\d").any():
+            return cells.str.strip_chars()  # Text that began below the lines that were sampled.
+        row = int(unread.arg_true()[0])
+        fault = f"{name} has {counted(count, 'cell')} with no plain number, first on line "
+        fault += f"{line_numbers[row]}: {cells[row][:40]!r}."
+        if count > max(1, _MOST_DAMAGED**2 * len(cells)):
+            table.faults[name] = f"{fault} Write numbers as -1234.5, or leave the column out."
+        else:
+            table.notes.append(f"{fault} Read as missing.")
+    return values
+
+
+def _last_line_is_cut(path: Path, encoding: str, layout: Layout) -> bool:
+    """Whether the file stops inside its last number, which then has fewer digits than any above."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _HEAD_BYTES))
+        tail = file.read().replace(b"\0", b"")
+    cells = layout.dialect.split(re.split(rb"[\r\n]", tail)[-1].decode("latin_1"))
+    others = [row[-1] for row in layout.sample if len(row) == layout.width and row != cells]
+    lengths = [len(cell.lstrip("-")) for cell in others if not is_missing(cell)]
+    if (
+        len(cells) != layout.width
+        or not layout.numeric[-1]
+        or len(lengths) < 10
+        or not tail.strip()
+    ):
+        return False
+    return any(cells) and len(cells[-1].lstrip("-")) < min(lengths) - (len(set(lengths)) > 1)
