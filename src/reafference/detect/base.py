@@ -89,11 +89,11 @@ def marked_down(y: Any) -> Bools:
     return marks[:, 0] >= 0.5
 
 
-def rows_to_down(down: Bools) -> tuple[Floats, Floats]:
-    """For each row, how many rows ago the robot was last down, and in how many it next will be."""
-    rows = np.arange(len(down))
-    last = np.maximum.accumulate(np.where(down, rows, -np.inf))
-    following = np.minimum.accumulate(np.where(down, rows, np.inf)[::-1])[::-1]
+def rows_to(marks: Bools) -> tuple[Floats, Floats]:
+    """For each row, how many rows back the last mark is, and how many ahead the next."""
+    rows = np.arange(len(marks), dtype=float)
+    last = np.maximum.accumulate(np.where(marks, rows, -np.inf))
+    following = np.minimum.accumulate(np.where(marks, rows, np.inf)[::-1])[::-1]
     return rows - last, following - rows
 
 
@@ -105,7 +105,7 @@ def normal_rows(block: Block, rate: float) -> Bools:
     """Which of the block's rows are well away from any fall. Needs `margin_rows` of context."""
     if block.y is None:
         return np.ones(len(block.values), bool)
-    return np.minimum(*rows_to_down(marked_down(block.y))) > margin_rows(rate)
+    return np.minimum(*rows_to(marked_down(block.y))) > margin_rows(rate)
 
 
 def varies(mean: Floats, std: Floats) -> Bools:
@@ -122,7 +122,7 @@ def box_means(
     """
     n_channels = len(center)
     n_features = (len(edges) - 1) * n_channels
-    size = max(_VALUES_PER_PIECE // n_features, 2048)
+    size = max(_VALUES_PER_PIECE // n_features, 1024)
     for fold, own in block.folds(N_FOLDS, n_rows):
         for start in range(max(own.start, edges[-1] - 1), own.stop, size):
             stop = min(start + size, own.stop)

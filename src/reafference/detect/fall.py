@@ -1,13 +1,13 @@
 """An alarm that tells a fall from a push that the robot will survive."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import cho_factor, cho_solve, eigh
 
 from reafference.detect.base import (
     N_FOLDS,
@@ -17,36 +17,39 @@ from reafference.detect.base import (
     margin_rows,
     marked_down,
     normal_rows,
-    rows_to_down,
+    rows_to,
     varies,
 )
 from reafference.detect.calibration import Peaks
-from reafference.detect.examples import Examples
 from reafference.errors import InputError, require_positive
-from reafference.numerics.arrays import Floats, Ints
+from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.corpus import Block, Corpus, add_each
-from reafference.numerics.logistic import fit_logistic
 from reafference.numerics.moments import Moments
+from reafference.numerics.polynomial import as_quadratic_forms
 from reafference.runtime.alarms import FallAlarm
 from reafference.runtime.inputs import Inputs
 from reafference.runtime.volterra import Volterra, weights_on_features
 
-MEMORY_SECONDS, LEAD_SECONDS, EXAMPLE_SECONDS, EPISODE_SECONDS = 0.4, 0.5, 0.03, 3.0
-N_BOXES, N_COMPONENTS, CLIP = 7, 24, 10.0
-# Normal rows weigh more than falling ones, which spends the model on near-falls.
-NORMAL_WEIGHT, PENALTY = 20.0, 10.0
-# With that weight, log-odds below this make a fall less likely than not.
-LOWEST_THRESHOLD = -np.log(NORMAL_WEIGHT)
+MEMORY_SECONDS, STRIDE_SECONDS, EPISODE_SECONDS = 0.4, 0.02, 3.0
+N_BOXES, N_COMPONENTS, CLIP = 7, 40, 10.0
+SLOW_RIDGE, RIDGE = 1e-3, 300.0
+URGENCY_SECONDS = 0.5
+# The last moments of a fall are obvious and violent. At full weight they would take up the
+# model, which is needed where falls and near-falls part.
+LATE_SECONDS, LATE_WEIGHT = 0.15, 0.05
+# However long the calm stretches, falls make up this share of what the components describe.
+FALLING_SHARE = 0.15
+MIN_THRESHOLD = 0.15
 FEW_FALLS = 10
-SLOW_RIDGE = 1e-3
 
 
 class FallPredictor(AlarmEstimator):
     """Learns from recordings of which some end in a fall, and raises an alarm before the next.
 
-    The log-odds of being down within 0.5 s are a quadratic form of the 24 slowest components of
-    the last 0.4 s. Their threshold is set on held-out parts of the training data, which should
-    hold the pushes that the robot survives as well as those that it does not.
+    It regresses ``exp(−t / 0.5 s)``, where t is the time until the robot is down, on the
+    quadratic terms of the 40 slowest components of the last 0.4 s. The surprise is that urgency
+    over a threshold set on held-out parts of the training data, which should hold the pushes that
+    the robot survives as well as those that it does not.
 
     Parameters
     ----------
@@ -78,7 +81,7 @@ class FallPredictor(AlarmEstimator):
     model_: FallAlarm
 
     def __init__(
-        self, rate: float, needless_per_fall: float = 0.14, n_jobs: int | None = None
+        self, rate: float, needless_per_fall: float = 0.15, n_jobs: int | None = None
     ) -> None:
         self.rate = rate
         self.needless_per_fall = needless_per_fall
@@ -87,55 +90,97 @@ class FallPredictor(AlarmEstimator):
     def _learn(self, corpus: Corpus, inputs: Inputs) -> FallAlarm:
         require_positive(needless_per_fall=self.needless_per_fall)
         memory = max(round(MEMORY_SECONDS * self.rate), 3)
-        ages = np.geomspace(max(memory / 12, 1), memory, N_BOXES - 1).round()
+        ages = np.geomspace(max(memory / 13, 1), memory, N_BOXES - 1).round()
         edges = np.unique([0, 1, *ages]).astype(np.int64)
-        context = max(margin_rows(self.rate), memory)
-        gather = partial(_gather, edges, inputs.mean, self.rate, corpus.n_rows)
-        n_falls, normal, falling, changes = corpus.reduce(gather, context, context, add_each)
-        _require_both(n_falls, normal, falling, self.rate)
-        final, held_out = _classifiers(normal, falling, changes, edges, inputs)
-        score = partial(_peaks, held_out, self.rate, corpus.n_rows)
-        peaks = corpus.reduce(score, context, context)
+        passes = _Passes(edges, inputs.mean, self.rate, corpus.n_rows)
+        context = max(margin_rows(self.rate), memory) + 1
+        run = partial(corpus.reduce, past=context, future=context, merge=add_each)
+
+        n_falls, *moments = run(passes.moments)
+        _require_both(n_falls, moments[0].count)
+        projection, bias = _slow_components(*moments, inputs)
+        grams = run(partial(passes.grams, projection, bias))
+        total, as_filter = sum(grams), partial(_as_filter, edges, inputs.mean, projection, bias)
+        # A fold that holds every fall leaves nothing to learn from, so it cannot be scored.
+        held_out = [as_filter(rest) if rest[-1, 0] else None for rest in (total - g for g in grams)]
+        (peaks,) = run(partial(passes.peaks, held_out))
         needless = self.needless_per_fall * n_falls
-        threshold = LOWEST_THRESHOLD + peaks.threshold(needless / max(peaks.n_rows, 1))
-        return FallAlarm(inputs, replace(final, offset=final.offset - threshold), n_falls)
+        threshold = max(peaks.threshold(needless / max(peaks.n_rows, 1)), MIN_THRESHOLD)
+        return FallAlarm(inputs, as_filter(total, threshold), n_falls)
 
 
-def _gather(edges: Ints, center: Floats, rate: float, n_rows: int, block: Block) -> list[Any]:
-    """The block's falls, its normal and falling examples, and how fast their features change."""
-    if block.y is None:
-        raise InputError("FallPredictor requires y to be passed: true where the robot is down.")
-    down = marked_down(block.y)
-    since, until = rows_to_down(down)
-    # Marks that flicker within the margin belong to one fall.
-    upright = np.concatenate([[np.inf], since[:-1]]) >= margin_rows(rate)
-    onset = down & upright & (np.arange(len(down)) >= edges[-1] - 1)
-    is_falling = rows_to_down(onset)[1] <= max(LEAD_SECONDS * rate, 1)
-    is_normal = normal_rows(block, rate)
-    stride = max(round(EXAMPLE_SECONDS * rate), 1)
-    n_features = (len(edges) - 1) * len(center)
-    normal = falling = Examples.empty(n_features)
-    changes = Moments.empty(n_features)
-    wanted = (is_normal | is_falling) & every(block, stride)
-    for fold, rows, means in box_means(block, wanted, edges, center, n_rows):
-        places, chosen = rows + block.position - block.start, is_falling[rows]
-        falling += Examples.of(means[chosen], places[chosen], fold)
-        normal += Examples.of(means[~chosen], places[~chosen], fold)
-        changes += Moments.of(np.diff(means, axis=0)[np.diff(rows) == stride] / stride)
-    return [int(onset[block.start : block.stop].sum()), normal, falling, changes]
+@dataclass(frozen=True)
+class _Passes:
+    """What a worker does with a block."""
+
+    edges: Ints
+    center: Floats
+    rate: float
+    n_rows: int
+
+    def moments(self, block: Block) -> list[Any]:
+        """The number of falls, and moments of features and their changes: normal, falling."""
+        onsets = self._onsets(block)
+        is_falling = rows_to(onsets)[1] <= max(URGENCY_SECONDS * self.rate, 1)
+        is_normal = normal_rows(block, self.rate)
+        moments = [Moments.empty((len(self.edges) - 1) * len(self.center))] * 4
+        for _, rows, means in self._means(block, is_falling | is_normal, STRIDE_SECONDS / 2):
+            falling, changes = is_falling[rows], np.diff(means, axis=0)
+            adjacent = np.diff(rows) == self._stride(STRIDE_SECONDS / 2)
+            parts = [means[~falling], means[falling]]
+            parts += [changes[adjacent & ~falling[1:]], changes[adjacent & falling[1:]]]
+            moments = add_each(moments, [Moments.of(part) for part in parts])
+        return [int(onsets[block.start : block.stop].sum()), *moments]
+
+    def grams(self, projection: Floats, bias: Floats, block: Block) -> list[Any]:
+        """For each fold, the weighted products of the terms and, last, the urgency."""
+        since, until = (rows / self.rate for rows in rows_to(self._onsets(block)))
+        is_near, just_down = until * self.rate <= margin_rows(self.rate), since <= LATE_SECONDS
+        urgency = np.where(just_down, 1, np.exp(-until / URGENCY_SECONDS) * is_near)
+        weight = np.where(just_down | (until < LATE_SECONDS), LATE_WEIGHT, 1.0)
+        wanted = is_near | just_down | normal_rows(block, self.rate)
+        left, right = np.triu_indices(len(bias) + 1)
+        grams: list[Any] = [0] * N_FOLDS
+        for fold, rows, means in self._means(block, wanted, STRIDE_SECONDS):
+            z = np.vstack([np.ones(len(rows)), (means @ projection + bias).clip(-CLIP, CLIP).T])
+            terms = np.vstack([z[left] * z[right], urgency[rows]]) * np.sqrt(weight[rows])
+            grams[fold] += terms @ terms.T
+        return grams
+
+    def peaks(self, held_out: Sequence[Volterra | None], block: Block) -> list[Peaks]:
+        scores = np.full(len(block.values), np.nan)
+        for fold, rows in block.folds(N_FOLDS, self.n_rows):
+            if model := held_out[fold]:
+                past = model.n_samples - 1
+                urgency = model.transform(block.values[max(rows.start - past, 0) : rows.stop])
+                scores[rows.stop - len(urgency) :][past : len(urgency)] = urgency[past:, 0]
+        window = max(min(round(EPISODE_SECONDS * self.rate), self.n_rows // 50), 1)
+        return [Peaks.of(scores[normal_rows(block, self.rate)].clip(0), window)]
+
+    def _onsets(self, block: Block) -> Bools:
+        """The first row of each fall. Marks that flicker within the margin belong to one fall."""
+        if block.y is None:
+            raise InputError("FallPredictor requires y to be passed: true where the robot is down.")
+        down = marked_down(block.y)
+        was_up = np.append(np.inf, rows_to(down)[0][:-1]) >= margin_rows(self.rate)
+        return down & was_up & (np.arange(len(down)) >= self.edges[-1])
+
+    def _stride(self, seconds: float) -> int:
+        return max(round(seconds * self.rate), 1)
+
+    def _means(self, block: Block, wanted: Bools, seconds: float) -> Iterator[Any]:
+        wanted = wanted & every(block, self._stride(seconds))
+        return box_means(block, wanted, self.edges, self.center, self.n_rows)
 
 
-def _require_both(n_falls: int, normal: Examples, falling: Examples, rate: float) -> None:
-    if not falling.count:
+def _require_both(n_falls: int, n_normal: int) -> None:
+    if not n_falls:
         raise InputError(
             "There is no fall to learn from: no row marked as down follows "
             f"{MEMORY_SECONDS} s of rows that are not."
         )
-    if not normal.count:
-        raise InputError(
-            "There is no normal movement to tell the falls from: every row is within "
-            f"{margin_rows(rate) / rate:.2g} s of one marked as down."
-        )
+    if not n_normal:
+        raise InputError("There is no normal movement to tell falls from: every row is near one.")
     if n_falls < FEW_FALLS:
         warnings.warn(
             f"The fall alarm has only {n_falls} to learn from, and will miss falls unlike them.",
@@ -143,64 +188,35 @@ def _require_both(n_falls: int, normal: Examples, falling: Examples, rate: float
         )
 
 
-def _classifiers(
-    normal: Examples, falling: Examples, changes: Moments, edges: Ints, inputs: Inputs
-) -> tuple[Volterra, list[Volterra | None]]:
-    """The log-odds learned from all examples, and without each fold where that leaves both kinds."""
-    means = np.vstack([normal.means, falling.means])
-    folds = np.concatenate([normal.folds, falling.folds])
-    labels = np.arange(len(means)) >= len(normal.means)
-    weights = np.where(labels, 1, NORMAL_WEIGHT * normal.weight / falling.weight)
-    moments = Moments.of(means)
-    projection = _slow_components(moments, changes, inputs)
-    bias, k = -moments.mean @ projection, projection.shape[1]
-    z = (means @ projection + bias).clip(-CLIP, CLIP)
-    left, right = np.triu_indices(k)
-    terms = np.empty((len(z), 1 + k + len(left)))
-    terms[:, 0], terms[:, 1 : k + 1] = 1, z
-    for i in range(k):
-        terms[:, k + 1 :][:, left == i] = z[:, i, None] * z[:, i:] / 2
-    penalty = np.concatenate([[1e-3], np.full(k + len(left), PENALTY)])
-    on_features = weights_on_features(projection, len(inputs.mean))
-
-    def volterra(w: Floats) -> Volterra:
-        form = np.zeros((k, k))
-        form[left, right] = w[k + 1 :] / 4
-        return Volterra(
-            edges, inputs.mean, inputs.mean, on_features, bias, w[:1], None,
-            w[1 : k + 1, None], (form + form.T)[None], CLIP,
-        )  # fmt: skip
-
-    start = np.zeros(len(penalty))
-    start[0] = np.log(weights[labels].sum() / weights[~labels].sum())
-    w = fit_logistic(terms, labels, weights, penalty, start)
-    held_out = [
-        volterra(fit_logistic(terms, labels, weights * kept, penalty, w))
-        if len(np.unique(labels[kept])) == 2
-        else None
-        for kept in (folds != fold for fold in range(N_FOLDS))
-    ]
-    return volterra(w), held_out
+def _slow_components(
+    normal: Moments, falling: Moments, changes: Moments, falling_changes: Moments, inputs: Inputs
+) -> tuple[Floats, Floats]:
+    """The projection (features, components) and bias that give slow signals of unit variance."""
+    share, gap = FALLING_SHARE, falling.mean - normal.mean
+    covariance = (1 - share) * normal.covariance + share * falling.covariance
+    covariance += share * (1 - share) * np.outer(gap, gap)
+    speed = (1 - share) * changes.covariance + share * falling_changes.covariance
+    std = np.sqrt(np.diag(covariance))
+    live = np.tile(varies(inputs.mean, inputs.std), len(std) // len(inputs.std)) & (std > 0)
+    scale = np.divide(1, std, np.zeros(len(std)), where=live)
+    outer = np.outer(scale, scale)
+    variances, vectors = eigh(covariance * outer, speed * outer + SLOW_RIDGE * np.eye(len(std)))
+    kept = slice(-N_COMPONENTS, None)
+    # Directions that hardly vary, as between copies of a channel, are left small.
+    projection = scale[:, None] * vectors[:, kept] / np.sqrt(np.maximum(variances[kept], 1e-2))
+    return projection, -(normal.mean + share * gap) @ projection
 
 
-def _slow_components(moments: Moments, changes: Moments, inputs: Inputs) -> Floats:
-    """Weights (features, components) of the slowest directions, each of at most unit variance."""
-    live = np.tile(varies(inputs.mean, inputs.std), len(moments.mean) // len(inputs.mean))
-    live &= moments.std > 0
-    scale = np.divide(1, moments.std, np.zeros(len(live)), where=live)
-    covariance, speed = (m.covariance * np.outer(scale, scale) for m in (moments, changes))
-    speed *= ((inputs.rate or 100) / 100) ** 2
-    slowness, vectors = eigh(covariance, speed + SLOW_RIDGE * np.eye(len(live)))
-    slowest = slice(-N_COMPONENTS, None)
-    return scale[:, None] * vectors[:, slowest] / np.sqrt(np.maximum(slowness[slowest], 1e-2))
-
-
-def _peaks(held_out: Sequence[Volterra | None], rate: float, n_rows: int, block: Block) -> Peaks:
-    scores = np.full(len(block.values), np.nan)
-    for fold, rows in block.folds(N_FOLDS, n_rows):
-        if model := held_out[fold]:
-            first = max(rows.start - model.n_samples + 1, 0)
-            logits = model.transform(block.values[first : rows.stop])[model.n_samples - 1 :, 0]
-            scores[rows.stop - len(logits) : rows.stop] = np.maximum(logits - LOWEST_THRESHOLD, 0)
-    window = max(min(round(EPISODE_SECONDS * rate), n_rows // 50), 1)
-    return Peaks.of(scores[normal_rows(block, rate)], window)
+def _as_filter(
+    edges: Ints, center: Floats, projection: Floats, bias: Floats, gram: Floats, unit: float = 1.0
+) -> Volterra:
+    """The ridge regression of the urgency, in multiples of `unit`."""
+    k, products = len(bias), gram[:-1, :-1].copy()
+    penalty = np.full(len(products), RIDGE)
+    penalty[0], penalty[1 : k + 1] = 1e-6, RIDGE / 4
+    products[np.diag_indices_from(products)] += penalty
+    w = cho_solve(cho_factor(products.T, overwrite_a=True), gram[-1, :-1] / unit)[:, None]
+    return Volterra(
+        edges, center, center, weights_on_features(projection, len(center)), bias, w[0], None,
+        w[1 : k + 1], as_quadratic_forms(w[k + 1 :], k), CLIP,
+    )  # fmt: skip

@@ -82,7 +82,7 @@ def solve(folds: Sequence[Moments], lags: Lags) -> tuple[Readout, list[Readout],
 
     def held_out(ridge: float) -> tuple[float, list[Floats], list[Floats]]:
         errors = [_error_weights(rest, lags, lags.horizon, ridge) for rest in rests]
-        scatters = []
+        scatters: list[Floats] = []
         for fold, rest, error in zip(folds, rests, errors, strict=True):
             bias = (fold.mean - rest.mean) @ error
             scatters.append(error.T @ fold.scatter @ error + fold.count * np.outer(bias, bias))

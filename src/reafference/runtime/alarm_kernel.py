@@ -42,8 +42,7 @@ def watch(layout: Ints, memory: Floats, samples: Floats, outputs: Floats, result
 def _surprise(layout: Ints, outputs: Floats, at: int) -> float:
     is_warm = layout[AGE] >= layout[WARM_UP]
     if layout[IS_FALL]:
-        margin = outputs[at]
-        return is_warm * (1 + margin if margin > 0 else 1 / (1 - margin))
+        return max(outputs[at], 0.0) if is_warm else 0.0
     n, sudden, slow = layout[vk.N_CHANNELS], 0.0, 0.0
     for i in range(at, at + n):
         sudden += outputs[np.uintp(i)] ** 2

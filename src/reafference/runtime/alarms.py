@@ -132,8 +132,7 @@ class DisturbanceAlarm(Alarm, kind="disturbance"):
 class FallAlarm(Alarm, kind="fall"):
     """What `FallPredictor` learns.
 
-    The filter's one output m is the log-odds of a fall less its threshold. The surprise is
-    ``1 + m`` above the threshold and ``1 / (1 − m)`` below it.
+    The filter's one output is the surprise, where that is not negative.
 
     Attributes
     ----------
@@ -146,11 +145,11 @@ class FallAlarm(Alarm, kind="fall"):
     level: ClassVar[int] = FALLING
 
     def blame(self, recent: Floats) -> Floats:
-        """How far the log-odds drop when each channel in turn is held at its mean."""
+        """How far the surprise drops when each channel in turn is held at its mean."""
         n_rows, n = recent.shape
         held = np.where(np.eye(n + 1, n, dtype=bool)[:, None], self.inputs.mean, recent)
-        margins = self.volterra.transform(held.reshape(-1, n), np.arange(n + 1).repeat(n_rows))
-        last = margins[n_rows - 1 :: n_rows, 0]
+        scores = self.volterra.transform(held.reshape(-1, n), np.arange(n + 1).repeat(n_rows))
+        last = scores[n_rows - 1 :: n_rows, 0]
         return np.maximum(last[-1] - last[:-1], 0)
 
 
