@@ -98,9 +98,10 @@ class FallPredictor(AlarmEstimator):
 
         n_falls, *moments = run(passes.moments)
         _require_both(n_falls, moments[0].count)
-        projection, bias = _slow_components(*moments, inputs)
-        grams = run(partial(passes.grams, projection, bias))
-        total, as_filter = sum(grams), partial(_as_filter, edges, inputs.mean, projection, bias)
+        projection, bias = _slow_components(moments, inputs)
+        grams: list[Any] = run(partial(passes.grams, projection, bias))
+        total: Any = sum(grams)
+        as_filter = partial(_as_filter, edges, inputs.mean, projection, bias)
         # A fold that holds every fall leaves nothing to learn from, so it cannot be scored.
         held_out = [as_filter(rest) if rest[-1, 0] else None for rest in (total - g for g in grams)]
         (peaks,) = run(partial(passes.peaks, held_out))
@@ -188,10 +189,9 @@ def _require_both(n_falls: int, n_normal: int) -> None:
         )
 
 
-def _slow_components(
-    normal: Moments, falling: Moments, changes: Moments, falling_changes: Moments, inputs: Inputs
-) -> tuple[Floats, Floats]:
+def _slow_components(moments: Sequence[Moments], inputs: Inputs) -> tuple[Floats, Floats]:
     """The projection (features, components) and bias that give slow signals of unit variance."""
+    normal, falling, changes, falling_changes = moments
     share, gap = FALLING_SHARE, falling.mean - normal.mean
     covariance = (1 - share) * normal.covariance + share * falling.covariance
     covariance += share * (1 - share) * np.outer(gap, gap)

@@ -17,6 +17,7 @@ from reafference.runtime.events import CALM, UNUSABLE, Event, find_events
 from reafference.runtime.filter import Filter, FilterStream
 from reafference.runtime.frozen import Frozen, freeze
 from reafference.runtime.inputs import Inputs
+from reafference.runtime.polynomial import Polynomial
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,9 @@ class Monitor(Frozen, kind="monitor"):
             ("fall", FallAlarm, "FallPredictor"),
         ):
             if (given := getattr(self, name)) is not None or kind is Filter:
-                if not isinstance(model := freeze(given), kind):
+                model = freeze(given)
+                model = model.as_filter() if isinstance(model, Polynomial) else model
+                if not isinstance(model, kind):
                     raise InputError(f"{name} must be a {example}, not {type(given).__name__}.")
                 object.__setattr__(self, name, model)
         for part in (self.filter, *self.alarms):
