@@ -1,6 +1,7 @@
 """What the two forward estimators share."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from reafference.forward.command_space import continuous_space, discrete_space
-from reafference.forward.samples import Samples, check_triplets, resting_values
+from reafference.forward.command_space import command_space
+from reafference.forward.resolution import Probe
+from reafference.forward.samples import Samples, resting_values
 from reafference.numerics.arrays import Floats
 from reafference.runtime.commands import Knots
 
@@ -44,14 +46,12 @@ class ForwardEstimator(BaseEstimator):
         return space.shape if isinstance(space, Knots) else None
 
     def _samples(
-        self, before: ArrayLike, after: ArrayLike, commands: ArrayLike, pattern_share: float
-    ) -> tuple[Samples, tuple[int, ...]]:
-        """The training samples in a command space that suits them, and the shape of a frame."""
-        before, after, checked = check_triplets(before, after, commands)
+        self, before: Any, after: Any, checked: Any, commands: ArrayLike, pattern_share: float
+    ) -> Samples:
+        """What `check_triplets` made of the frames and `commands`, in a space that suits them."""
         flat = before.reshape(len(before), -1), after.reshape(len(after), -1)
-        resting = resting_values(flat[0], pattern_share)
+        resting = resting_values(*flat, pattern_share)
         whole = np.ndim(commands) == 1 and np.asarray(commands).dtype.kind in "iu"
-        space = discrete_space(checked, self.command_type, whole) or continuous_space(
-            *flat, checked, resting, self.n_knots, self.n_jobs
-        )
-        return Samples(*flat, checked, space, resting), before.shape[1:]
+        probe = partial(Probe, *flat, checked, resting, self.n_jobs)
+        space = command_space(checked, whole, self.command_type, self.n_knots, probe)
+        return Samples(*flat, checked, space, resting)

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reafference.errors import InputError
-from reafference.numerics.arrays import Floats, Ints
+from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.runtime.commands import Actions, Knots, as_commands
-from reafference.runtime.forward import as_frames
+from reafference.runtime.forward import as_frames, blocks
 
 # A Gram matrix of this many pixels takes 2 GB.
 MAX_PIXELS = 16_384
@@ -48,21 +49,35 @@ def typical_rows(frames: NDArray[Any], count: int) -> Floats:
     return frames[:: max(len(frames) // count, 1)].astype(np.float64)
 
 
-def resting_values(frames: NDArray[Any], pattern_share: float) -> Floats | None:
+def live_pixels(before: NDArray[Any], after: NDArray[Any]) -> Bools:
+    """Which pixels ever change."""
+    live = (before[:: len(before) // 16 + 1] != before[0]).any(axis=0)
+    for frames in (before, after):
+        unsure = np.flatnonzero(~live)
+        live[unsure] = (np.take(frames, unsure, axis=1) != before[0, unsure]).any(axis=0)
+    return live
+
+
+def resting_values(
+    before: NDArray[Any], after: NDArray[Any], pattern_share: float
+) -> Floats | None:
     """What to take off each pixel so that the frames look like an image, or None if they do.
 
     Non-negative predictors generalise from few samples because, on values a few standard
     deviations above zero, their weights must sum to about one. So signed values are lifted and
     large offsets lowered to that level. A fixed pattern across the pixels goes too, if its spread
-    is above `pattern_share` of the spread over time.
+    is above `pattern_share` of the spread over time. A dead pixel rests at its one value.
     """
-    frames = typical_rows(frames, 512)
-    means = frames.mean(axis=0)
-    variance = frames.var(axis=0).mean()
-    patterned = means.var() > variance * (pattern_share**2 + 4 / len(frames))
-    if not variance or (not patterned and frames.min() >= 0 and means.mean() ** 2 < 64 * variance):
-        return None
-    return (means if patterned else np.full_like(means, means.mean())) - 2 * np.sqrt(variance)
+    live = live_pixels(before, after)
+    resting = np.where(live, 0.0, before[0].astype(np.float64))
+    frames = typical_rows(before, 512)[:, live]
+    if live.any() and (variance := frames.var(axis=0).mean()):
+        means = frames.mean(axis=0)
+        if means.var() > variance * (pattern_share**2 + 4 / len(frames)):
+            resting[live] = means - 2 * np.sqrt(variance)
+        elif frames.min() < 0 or means.mean() > 8 * np.sqrt(variance):
+            resting[live] = means.mean() - 2 * np.sqrt(variance)
+    return resting if resting.any() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +104,10 @@ class Samples:
     space: Actions | Knots
     resting: Floats | None
 
+    @cached_property
+    def live(self) -> Bools:
+        return live_pixels(self.before, self.after)
+
     @property
     def n_actions(self) -> int:
         return len(self.space.values)
@@ -98,32 +117,55 @@ class Samples:
         """The actions that answer for each sample and their weights, both (samples, corners)."""
         return self.space.locate(self.commands)
 
-    def shares(self, rows: Ints | None = None) -> list[Share]:
-        """Each action's samples, from among `rows`."""
-        rows = np.arange(len(self.before)) if rows is None else rows
+    @cached_property
+    def scale(self) -> float:
+        """The root mean square of the frames, less their resting values."""
+        frames = typical_rows(self.before, 256) - (0 if self.resting is None else self.resting)
+        return float(np.sqrt(np.square(frames).mean())) or 1.0
+
+    def scaled(self, frames: NDArray[Any], rows: Ints, dtype: type) -> Floats:
+        """Some rows of `before` or `after`, less the resting values, in units of `scale`."""
+        scaled: Floats = np.empty((len(rows), frames.shape[1]), dtype)
+        for block in blocks(*scaled.shape):
+            part = frames[rows[block]]
+            part = part if self.resting is None else part - self.resting
+            exact = np.result_type(part, dtype)
+            np.multiply(part, 1 / self.scale, out=scaled[block], dtype=exact)
+        return scaled
+
+    def members(self, rows: Ints) -> list[tuple[Ints, Floats]]:
+        """For each action, those of `rows` that it answers for, and its weight in them."""
         index, weight = self.corners[0][rows], self.corners[1][rows]
         place, corner = np.nonzero(weight)
-        actions, weight = index[place, corner], weight[place, corner]
+        actions = index[place, corner]
         order = actions.argsort(kind="stable")
-        ends = np.bincount(actions, minlength=self.n_actions).cumsum()
-        members = [(place[own], weight[own]) for own in np.split(order, ends[:-1])]
+        rows, weight = rows[place[order]], weight[place, corner][order]
+        edges = [0, *np.bincount(actions, minlength=self.n_actions).cumsum().tolist()]
+        return [(rows[start:end], weight[start:end]) for start, end in pairwise(edges)]
+
+    def shares(self, rows: Ints | None = None) -> list[Share]:
+        """What each action learns from, among the rising `rows` or all samples."""
+        rows = np.arange(len(self.before)) if rows is None else rows
+        members = self.members(rows)
         if isinstance(self.space, Knots):
             step = (self.space.high - self.space.low) / self.space.shape
             step[step == 0] = 1
-            scaled = self.commands[rows] / step
-            members = [
-                _with_borrowed(*own, scaled, knot)
-                for own, knot in zip(members, self.space.values / step, strict=True)
-            ]
-        return [Share(self.before, self.after, rows[own], weights) for own, weights in members]
+            commands = self.commands[rows] / step
+            for knot, (own, weights) in enumerate(members):
+                if np.count_nonzero(weights >= _BORROWED_WEIGHT) < _FEWEST_SAMPLES:
+                    gaps = commands - self.space.values[knot] / step
+                    nearest = np.vecdot(gaps, gaps).argsort()[:_FEWEST_SAMPLES]
+                    merged = np.zeros(len(rows))
+                    merged[rows.searchsorted(own)] = weights
+                    merged[nearest] = np.maximum(merged[nearest], _BORROWED_WEIGHT)
+                    members[knot] = rows[merged > 0], merged[merged > 0]
+        return [Share(self.before, self.after, *own) for own in members]
 
 
-def _with_borrowed(
-    places: Ints, weights: Floats, commands: Floats, knot: Floats
-) -> tuple[Ints, Floats]:
-    if np.count_nonzero(weights >= _BORROWED_WEIGHT) >= _FEWEST_SAMPLES:
-        return places, weights
-    merged = np.zeros(len(commands))
-    merged[np.square(commands - knot).sum(axis=1).argsort()[:_FEWEST_SAMPLES]] = _BORROWED_WEIGHT
-    merged[places] = np.maximum(merged[places], weights)
-    return np.flatnonzero(merged), merged[merged > 0]
+def rank_within(groups: Ints) -> tuple[Ints, Ints]:
+    """For each row, how many earlier rows are of its group, and how many in all."""
+    counts = np.bincount(groups)
+    rank = np.empty(len(groups), np.intp)
+    firsts = (counts.cumsum() - counts).repeat(counts)
+    rank[groups.argsort(kind="stable")] = np.arange(len(groups)) - firsts
+    return rank, counts[groups]

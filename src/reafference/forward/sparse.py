@@ -9,6 +9,7 @@ from scipy import sparse
 
 from reafference.forward.base import ForwardEstimator
 from reafference.forward.per_action import solve_actions
+from reafference.forward.samples import check_triplets
 from reafference.runtime.forward import SparsePredictor
 
 
@@ -67,11 +68,12 @@ class SparseForwardModel(ForwardEstimator):
             Of any real type and in any unit.
         commands : array-like of shape (samples,) or (samples, dims)
         """
-        samples, frame_shape = self._samples(before, after, commands, pattern_share=1.0)
+        before, after, checked = check_triplets(before, after, commands)
+        samples = self._samples(before, after, checked, commands, pattern_share=1.0)
         predictors = solve_actions(samples.shares(), samples.resting, self.n_jobs)
         stacked = sparse.vstack(predictors, format="csr", dtype=np.float32)
         self.model_ = SparsePredictor(
-            frame_shape,
+            before.shape[1:],
             samples.space,
             samples.resting,
             weights=stacked.data,

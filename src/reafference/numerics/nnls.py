@@ -70,7 +70,7 @@ def _solve_rows(
 ) -> int:
     weights, trial, reduced, slopes = numbers[0], numbers[1], numbers[2], numbers[3]
     active, candidates = lists[0], lists[1]
-    total = 0
+    total: Any = 0
     for row in range(len(cross)):
         target, n_active, floor = cross[row], np.intp(0), 0.0
         for _ in range(3 * len(gram)):

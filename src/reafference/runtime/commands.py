@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,6 @@ from reafference.errors import InputError
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.jit import kernel
 from reafference.runtime.frozen import Frozen
-
-MAX_DIMENSIONS = 4
 
 # A continuous command is far outside when it passes the training range by this share of the range.
 _FAR = 0.25
@@ -152,8 +151,7 @@ class Actions(Frozen, kind="command_actions"):
         return labels
 
     def _find(self, checked: NDArray[Any]) -> Ints:
-        places = self._places
-        return np.array([places.get(key, -1) for key in _keys(checked)], np.intp)
+        return np.fromiter(map(self._places.get, _keys(checked), repeat(-1)), np.intp, len(checked))
 
     def _between(self, checked: NDArray[Any]) -> Bools:
         if checked.ndim == 1:
@@ -212,7 +210,10 @@ def _as_vectors(commands: ArrayLike, dims: int) -> Floats:
 
 
 def _keys(checked: NDArray[Any]) -> Any:
-    return checked.tolist() if checked.ndim == 1 else map(tuple, checked.tolist())
+    """Labels as they are, vectors as bytes. Adding zero turns −0.0 into 0.0."""
+    if checked.ndim == 2:
+        checked = (checked + 0.0).view(f"V{8 * checked.shape[1]}")[:, 0]
+    return checked.tolist()
 
 
 def _beyond(vectors: Floats, low: Floats, high: Floats) -> Bools:

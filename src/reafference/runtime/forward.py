@@ -71,15 +71,15 @@ class ForwardPredictor(Frozen):
         Takes frames with a command each, or one frame with its command. The result is float32
         where that holds the input exactly, and float64 otherwise.
         """
-        frames, index, weight, shape = self._checked(before, commands)
-        after = np.empty(frames.shape, _working_type(frames))
+        frames, index, weight, shape = self.checked(before, commands)
+        after: Floats = np.empty(frames.shape, _working_type(frames))
         for block in blocks(*frames.shape):
-            self._predict_block(frames[block], index[block], weight[block], after[block])
+            self.predict_block(frames[block], index[block], weight[block], after[block])
         return after.reshape(shape)
 
     def error(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> float:
         """The mean squared error per pixel of predicting `after`."""
-        frames, index, weight, shape = self._checked(before, commands)
+        frames, index, weight, shape = self.checked(before, commands)
         after = as_frames(after, "after")
         if after.shape != shape or not len(frames):
             raise InputError(
@@ -88,15 +88,16 @@ class ForwardPredictor(Frozen):
             )
         after, total = after.reshape(frames.shape), 0.0
         for block in blocks(*frames.shape):
-            predicted = np.empty(frames[block].shape, _working_type(frames))
-            self._predict_block(frames[block], index[block], weight[block], predicted)
+            predicted: Floats = np.empty(frames[block].shape, _working_type(frames))
+            self.predict_block(frames[block], index[block], weight[block], predicted)
             missed = np.subtract(predicted, after[block], dtype=np.float64)
             total += float(np.vdot(missed, missed))
         return total / frames.size
 
-    def _checked(
+    def checked(
         self, before: ArrayLike, commands: ArrayLike
     ) -> tuple[NDArray[Any], Ints, Floats, tuple[int, ...]]:
+        """Flat frames, what `commands.locate` gives for them, and the shape that they came in."""
         frames = as_frames(before, "before")
         if frames.shape[1:] in (self.frame_shape, (self.n_pixels,)):
             index, weight = self.commands.locate(commands)
@@ -112,7 +113,8 @@ class ForwardPredictor(Frozen):
             raise InputError(f"There are {len(flat)} frames but {len(index)} commands.")
         return flat, index, weight, frames.shape
 
-    def _predict_block(self, frames: Any, index: Ints, weight: Floats, after: Floats) -> None:
+    def predict_block(self, frames: Any, index: Ints, weight: Floats, after: Floats) -> None:
+        """Fill `after` from what `checked` gave."""
         if self.resting is not None:
             frames = frames - self.resting
         frames = frames.astype(after.dtype, order="C", copy=not frames.flags.writeable)

@@ -103,8 +103,9 @@ class Retina:
         places = np.array(places, dtype=float, order="C")
         if places.ndim != 2 or places.shape[1] != 2 or not np.isfinite(places).all():
             raise InputError(f"places must be finite rows of x and y; got shape {places.shape}.")
+        action = _as_actions(np.atleast_2d(action))[0]
         frames = np.empty((len(places), len(self.positions)), np.float32)
-        _interpolate(self._prepared(scene), places, self.moved(_as_actions([action])[0]), frames)
+        _interpolate(self._prepared(scene), places, self.moved(action), frames)
         return frames.reshape(-1, *self.frame_shape)
 
     def sample(

@@ -1,0 +1,92 @@
+"""How many knots continuous commands deserve, judged on held-out samples."""
+
+from collections.abc import Sequence
+from functools import cache
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reafference.forward.per_action import solve_actions
+from reafference.forward.samples import Samples, rank_within
+from reafference.numerics.arrays import Floats, Ints
+from reafference.runtime.commands import Actions, Knots
+
+_KNOT_COUNTS = (1, 3, 5, 7, 10, 14, 20, 28)
+_SAMPLES_PER_KNOT, _MOST_KNOTS = 16, 2000
+_WORTHWHILE_GAIN = 0.01
+
+_PROBE_INPUTS, _PROBE_TARGETS, _HELD_OUT_ROWS = 768, 96, 1500
+_BLOCKS, _FOLDS = 20, 5
+
+
+def place_knots(commands: Floats, counts: Sequence[int]) -> Knots:
+    """Halfway between even spacing and quantiles: dense where the data are, with no wide gap."""
+    low, high = commands.min(axis=0), commands.max(axis=0)
+    axes = []
+    for dim, count in enumerate(counts):
+        shares = np.linspace(0, 1, count) if count > 1 else np.array([0.5])
+        even = low[dim] + shares * (high[dim] - low[dim])
+        axes.append(np.unique((even + np.quantile(commands[:, dim], shares)) / 2))
+    return Knots(tuple(axes), low, high)
+
+
+class Probe:
+    """Cross-validates the sparse model on enough of the pixels to rank two command spaces."""
+
+    def __init__(
+        self,
+        before: NDArray[Any],
+        after: NDArray[Any],
+        commands: Floats,
+        resting: Floats | None,
+        n_jobs: int | None,
+    ) -> None:
+        pixels = np.random.default_rng(0).permutation(before.shape[1])
+        self._before = _columns(before, pixels[:_PROBE_INPUTS], resting)
+        self._after = _columns(after, pixels[:_PROBE_TARGETS], resting)
+        self._commands, self._n_jobs = commands, n_jobs
+
+    def best_knots(self) -> Knots:
+        """Refine one dimension after another for as long as the error falls."""
+        commands = self._commands
+        # Frames resemble their neighbours in time, so they are held out in blocks.
+        folds = np.arange(len(commands)) * _BLOCKS // len(commands) % _FOLDS
+        error = cache(lambda counts: self._error(place_knots(commands, counts), folds))
+        most = min(len(commands) // _SAMPLES_PER_KNOT, _MOST_KNOTS)
+        counts, stride = (1,) * commands.shape[1], 1
+        # A stride of two gets past a count whose knots happen to fall badly.
+        while stride <= 2:
+            earlier = counts
+            for dim in np.flatnonzero(np.ptp(commands, axis=0)):
+                rung = min(_KNOT_COUNTS.index(counts[dim]) + stride, len(_KNOT_COUNTS) - 1)
+                trial = (*counts[:dim], _KNOT_COUNTS[rung], *counts[dim + 1 :])
+                if prod(trial) <= most and error(trial) < (1 - _WORTHWHILE_GAIN) * error(counts):
+                    counts = trial
+            stride = stride + 1 if counts == earlier else 1
+        return place_knots(commands, counts)
+
+    def prefers(self, knots: Knots, actions: Actions) -> bool:
+        """Whether blending `knots` predicts clearly better than a predictor per action."""
+        rank, count = rank_within(actions.locate(self._commands)[0][:, 0])
+        folds = np.where(count > 1, rank * _FOLDS // count, -1)
+        return self._error(knots, folds) < (1 - _WORTHWHILE_GAIN) * self._error(actions, folds)
+
+    def _error(self, space: Actions | Knots, folds: Ints) -> float:
+        samples = Samples(self._before, self._after, self._commands, space, None)
+        total = 0.0
+        for fold in range(min(-(-_HELD_OUT_ROWS * _FOLDS // len(folds)), _FOLDS)):
+            held = np.flatnonzero(folds == fold)
+            shares = samples.shares(np.flatnonzero(folds != fold))
+            predictors = solve_actions(shares, None, self._n_jobs)
+            missed = self._after.astype(float)
+            for predictor, (rows, weights) in zip(predictors, samples.members(held), strict=True):
+                missed[rows] -= (predictor @ self._before[rows].T * weights).T
+            total += np.square(missed[held]).sum()
+        return total
+
+
+def _columns(frames: NDArray[Any], pixels: Ints, resting: Floats | None) -> Floats:
+    columns = np.take(frames, pixels, axis=1)
+    return columns if resting is None else columns - resting[pixels]
