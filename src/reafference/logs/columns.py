@@ -36,15 +36,19 @@ class Columns:
             raise no_such_column([name], self.fields)
         return found
 
-    def choose(self, wanted: Sequence[str] | None) -> list[str]:
-        """The columns that the names, patterns and topics in `wanted` mean, or all sensors."""
+    def choose(self, wanted: Sequence[str] | None, but: Sequence[str] = ()) -> list[str]:
+        """The columns that the names, patterns and topics in `wanted` mean, or all sensors.
+
+        Columns in `but` have another use, and are chosen only by their own name.
+        """
+        self.roles |= {name: Role.MARKER for name in but if self.roles[name] is not Role.EMPTY}
         sensors = self.having(Role.SENSOR)
         if wanted is None:
             if not sensors:
                 found = listed((f"{name} ({role})" for name, role in self.roles.items()), 20)
                 raise InputError(f"It has no sensor column, only: {found}. Name --channels.")
             self.notes += self._left_out()
-            return sensors
+            return [name for name in sensors if self.table_of[name] is self.tables[0]]
         wanted = [wanted] if isinstance(wanted, str) else wanted
         meant = {}
         for name in wanted:

@@ -1,5 +1,6 @@
 """Columns as a file holds them, before anything is made of them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -46,6 +47,10 @@ def unique_names(names: Iterable[str]) -> tuple[list[str], set[str]]:
         if not given:
             unnamed.add(name)
     return list(taken), unnamed
+
+
+def is_made_up(name: str) -> bool:
+    return bool(re.fullmatch(r"column_\d+", name))
 
 
 def check_size(n_rows: int, n_columns: int) -> None:

@@ -14,20 +14,29 @@ if TYPE_CHECKING:
     from reafference.numerics.corpus import Block, Corpus
 
 
+MOTION_LAGS = (1, 4, 16)
+
+
 @dataclass(frozen=True, eq=False)
 class Inputs(Frozen, kind="inputs"):
-    """The channels' names and sample rate in Hz, where known, and their scale in training."""
+    """The channels' names and sample rate in Hz, where known, and their scale in training.
+
+    `motion`, of shape (lags, channels), is the RMS change over each of `MOTION_LAGS` rows. Unlike
+    `std` it is blind to drift, and its growth with the lag tells movement from noise.
+    """
 
     channels: tuple[str, ...] | None
     rate: float | None
     mean: Floats
     std: Floats
+    motion: Floats | None = None
 
     @classmethod
     def of(cls, corpus: "Corpus", rate: float | None) -> "Inputs":
         """Measure the training data, in one pass."""
-        moments = corpus.reduce(_moments)
-        return cls(corpus.channels, rate, moments.mean, moments.std)
+        moments, squares = corpus.reduce(_measure, merge=lambda a, b: (a[0] + b[0], a[1] + b[1]))
+        motion = np.sqrt(squares / moments.count)
+        return cls(corpus.channels, rate, moments.mean, moments.std, motion)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -49,5 +58,9 @@ class Inputs(Frozen, kind="inputs"):
         return values
 
 
-def _moments(block: "Block") -> Moments:
-    return Moments.of(block.values)
+def _measure(block: "Block") -> tuple[Moments, Floats]:
+    rows = block.values
+    stride = len(rows) // 2048 | 1
+    changes = [rows[lag::stride] - rows[:-lag:stride] for lag in MOTION_LAGS]
+    squares = [np.einsum("ij,ij->j", d, d) * len(rows) / max(len(d), 1) for d in changes]
+    return Moments.of(rows), np.array(squares)

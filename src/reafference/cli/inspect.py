@@ -1,0 +1,79 @@
+"""`reafference inspect`."""
+
+from dataclasses import asdict
+from json import dumps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from reafference.cli.console import say, show_table
+
+if TYPE_CHECKING:
+    from reafference.logs.summary import Summary
+
+_RECORDINGS_SHOWN = 20
+
+
+def inspect(
+    log: Path,
+    /,
+    *,
+    json: bool = False,
+    channels: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    rate: float | None = None,
+    time: str | None = None,
+) -> None:
+    """Show what is understood of a log: its rate, recordings and columns.
+
+    Parameters
+    ----------
+    log
+        A text table, NumPy, MATLAB or Parquet file, ROS bag, MCAP or ULog.
+    json
+        Print JSON.
+    channels
+        Columns, patterns such as 'Acc_*', or a bag's topics. By default, every sensor.
+    rate
+        Samples a second, for a log without a clock.
+    time
+        The column to use as the clock, or 'none' to go by --rate alone.
+    """
+    from reafference.logs.summary import summarize_log
+
+    summary = summarize_log(log, channels, rate, time=time)
+    if json:
+        print(dumps(asdict(summary), indent=2))
+    else:
+        _show(summary)
+
+
+def _show(summary: "Summary") -> None:
+    from reafference.logs.wording import counted
+    from reafference.report.table import Table
+
+    size = f"{counted(summary.rows, 'row')} of {counted(len(summary.channels), 'channel')}"
+    if summary.rate is None:
+        say(f"{summary.path}: {size}, at an unknown rate.\n")
+    else:
+        source = f"by the clock {summary.clock}" if summary.clock else "as stated"
+        say(
+            f"{summary.path}: {size} at {summary.rate:.4g} Hz {source}; {summary.seconds:,.1f} s "
+            f"in {counted(len(summary.recordings), 'recording')}.\n"
+        )
+    rows = []
+    for column in summary.columns:
+        remarks = ["constant"] * column.constant + ["saturates"] * column.saturates
+        remarks += [f"{column.missing:,} missing"] * bool(column.missing)
+        name = f"{column.name} [{column.unit}]" if column.unit else column.name
+        role = column.role + ", used" * column.used
+        rows.append([name, role, column.min, column.max, ", ".join(remarks)])
+    show_table(Table(["Column", "Role", "Min", "Max", ""], rows))
+    if summary.gaps:
+        parts = zip(summary.recordings[:_RECORDINGS_SHOWN], [None, *summary.gaps], strict=False)
+        rows = [[n, part.rows, f"{part.start:.3f}", gap] for n, (part, gap) in enumerate(parts, 1)]
+        more = "--json lists them all." * (len(summary.recordings) > _RECORDINGS_SHOWN)
+        say("")
+        show_table(Table(["Recording", "Rows", "Start (s)", "Gap before (s)"], rows, note=more))
+    if summary.notes:
+        say("\n" + "\n".join(summary.notes))

@@ -1,0 +1,84 @@
+"""A log as a fitted model needs it: its channels, its rate, its units."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from reafference.errors import InputError
+from reafference.files import PathLike
+from reafference.logs.columns import Columns
+from reafference.logs.names import find_column, no_such_column
+from reafference.logs.read import Log, evenly_spaced
+from reafference.logs.resample import at_rate
+from reafference.logs.rows import gather_rows, naming, open_columns
+from reafference.logs.scale import Scale, describe_factors, unit_factors
+from reafference.logs.table import is_made_up
+from reafference.logs.wording import counted, listed
+from reafference.runtime.inputs import Inputs
+
+
+def read_for_model(
+    path: PathLike,
+    inputs: Inputs,
+    rate: float | None = None,
+    *,
+    channels: Sequence[str] | None = None,
+    time: str | None = None,
+    any_scale: bool = False,
+) -> Log:
+    """Read a log so that a model can take its `values` and `groups`.
+
+    The model's output for the file's own rows is ``output[log.file_rows]``, at ``log.file_time``.
+
+    Parameters
+    ----------
+    inputs : Inputs
+        The model's ``inputs``.
+    rate, time
+        As for `read_log`. `rate` is the log's rate, not the model's.
+    channels : sequence of str, optional
+        The log's columns in the model's order, where their names differ from the model's.
+    any_scale : bool
+        Go on even if a channel seems to be in other units than in training.
+    """
+    with naming(path):
+        columns = open_columns(path, channels or inputs.channels)
+        chosen = columns.choose(channels) if channels else _matched(columns, inputs)
+        if len(chosen) != len(inputs.names):
+            raise InputError(
+                f"The model takes {counted(len(inputs.names), 'channel')} ({listed(inputs.names)}), "
+                f"and the log gives {len(chosen)} ({listed(chosen)}). Name the log's columns, in "
+                "the model's order, with --channels."
+            )
+        log = evenly_spaced(gather_rows(columns, chosen, time, rate), rate)
+        log = at_rate(log, inputs.rate or log.rate)
+        factors = unit_factors(inputs, Scale.of(log.values, log.groups))
+        if np.all(factors == 1):
+            return log
+        finding = f"The scale differs from training. {describe_factors(log.channels, factors)}."
+        if not any_scale:
+            raise InputError(f"{finding} Convert the units, or add --any-scale if they are right.")
+        return replace(log, notes=(*log.notes, finding))
+
+
+def _matched(columns: Columns, inputs: Inputs) -> list[str]:
+    """The model's channels by name, or the log's sensors in order where either has no names."""
+    names = inputs.channels or ()
+    found = [find_column(name, columns.fields) for name in names]
+    if names and None not in found and len(set(found)) == len(found):
+        if not all(map(is_made_up, names)):
+            return [name for name in found if name]
+    if all(map(is_made_up, names)) or all(map(is_made_up, columns.fields)):
+        chosen = columns.choose(None)
+        if len(chosen) != len(names) and names and None not in found:
+            return [name for name in found if name]
+        columns.notes.append(f"Matched channels by position, for want of names: {listed(chosen)}.")
+        return chosen
+    missing = [
+        name
+        for name, column in zip(names, found, strict=True)
+        if found.count(column) > 1 or not column
+    ]
+    error = no_such_column(missing, columns.fields)
+    raise InputError(f"{error} --channels names the log's columns in the model's order.")

@@ -1,0 +1,246 @@
+"""Many logs as one corpus, of which only a few are in memory at a time."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from reafference.errors import InputError
+from reafference.files import PathLike
+from reafference.logs.formats import SUFFIXES, is_bag_folder
+from reafference.logs.names import find_column, no_such_column
+from reafference.logs.read import Log, evenly_spaced
+from reafference.logs.resample import at_rate, needs_resampling
+from reafference.logs.rows import gather_rows, naming, open_columns
+from reafference.logs.scale import Scale, describe_factors, unit_factors
+from reafference.logs.wording import counted, listed
+from reafference.numerics.arrays import Bools
+from reafference.numerics.corpus import Corpus, Rows
+from reafference.numerics.parallel import ordered_map
+
+_KEPT_BYTES = 2**24  # Files that are smaller together stay in memory.
+# Parsing takes twice the memory of its result, and polars uses every core for one file.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Fleet:
+    """Checked logs with the same channels at one `rate`. `notes` say what that took."""
+
+    corpus: Corpus
+    rate: float
+    paths: tuple[Path, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return self.corpus.channels or ()
+
+    def channel(self, name: str) -> str:
+        """The channel that `name` means, in the logs' own spelling."""
+        fields = {channel: channel.rpartition("/")[2] for channel in self.channels}
+        if (found := find_column(name, fields)) is None:
+            raise InputError(f"Among the channels in use: {no_such_column([name], fields)}")
+        return found
+
+
+@dataclass(frozen=True)
+class LogFile:
+    """A corpus's source that reads its file wherever it is asked to."""
+
+    path: Path
+    channels: tuple[str, ...] | None
+    y: str | None
+    time: str | None
+    given_rate: float | None
+    rate: float | None = None
+    n_rows: int = 0
+
+    def read(self) -> Rows:
+        rows = _as_rows(*self.read_log())
+        if rows.n_rows != self.n_rows:
+            raise InputError(f"{self.path} changed while it was in use. Copy it, and use the copy.")
+        return rows
+
+    def read_log(self) -> tuple[Log, int, int | None]:
+        """The log, how many of its columns are channels, and which is `y`."""
+        with _ONE_AT_A_TIME, naming(self.path):
+            wanted = [*(self.channels or [""]), self.y] if self.y else self.channels
+            columns = open_columns(self.path, wanted)
+            y = [columns.find(self.y)] if self.y else []
+            chosen = columns.choose(self.channels, but=y)
+            both = list(dict.fromkeys(chosen + y))
+            log = evenly_spaced(
+                gather_rows(columns, both, self.time, self.given_rate), self.given_rate
+            )
+            return at_rate(log, self.rate or log.rate), len(chosen), both.index(y[0]) if y else None
+
+
+@dataclass(frozen=True, eq=False)
+class _Checked:
+    file: LogFile
+    channels: tuple[str, ...]
+    rate: float
+    notes: tuple[str, ...]
+    scale: Scale
+    rows: Rows | None
+
+
+def open_fleet(
+    paths: Iterable[PathLike],
+    channels: Sequence[str] | None = None,
+    rate: float | None = None,
+    *,
+    time: str | None = None,
+    y: str | None = None,
+    n_jobs: int | None = None,
+) -> Fleet:
+    """Check every log, and settle their channels and rate.
+
+    Parameters
+    ----------
+    paths : iterable of path
+        Logs, and folders to search for logs.
+    channels, rate, time
+        As for `read_log`. By default the channels are the sensors that all logs have. Logs at
+        other rates are resampled to the rate of most rows.
+    y : str, optional
+        A column to give the corpus as its `y`, such as a marker of falls.
+    """
+    found = find_logs(paths)
+    sizes = (
+        file.stat().st_size for path in found for file in (path, *path.glob("*")) if file.is_file()
+    )
+    check = partial(_check, keep=len(found) == 1 or sum(sizes) < _KEPT_BYTES)
+    wanted = None if channels is None else tuple(channels)
+    files = [LogFile(path, wanted, y, time, rate) for path in found]
+    logs = list(ordered_map(check, files, n_jobs))
+
+    common, notes = _common_channels(logs)
+    rate = _commonest_rate(logs)
+    for index, log in enumerate(logs):
+        if (
+            len(log.channels) != len(common)
+            or _spelled(common, log) != list(log.channels)
+            or needs_resampling(log.rate, rate)
+        ):
+            logs[index] = check(replace(log.file, channels=common, rate=rate))
+    notes += _gathered_notes(logs) + _scale_notes(logs, common)
+    sources = [log.rows or replace(log.file, path=log.file.path.absolute()) for log in logs]
+    corpus = Corpus(sources, len(common), common, n_jobs, has_y=y is not None)
+    return Fleet(corpus, rate, tuple(found), tuple(notes))
+
+
+def find_logs(paths: Iterable[PathLike]) -> list[Path]:
+    """The files and bags among `paths` and in their folders, each once."""
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        if not (logs := list(_within(path)) if path.is_dir() else [path]):
+            raise InputError(f"{path} holds no log: no file that ends in {', '.join(SUFFIXES)}.")
+        found |= {log.resolve(): log for log in logs}
+    if not found:
+        raise InputError("No log was given.")
+    return list(found.values())
+
+
+def _within(folder: Path) -> Iterator[Path]:
+    if is_bag_folder(folder):
+        yield folder
+        return
+    for path in sorted(folder.iterdir()):
+        if path.name.lower().startswith((".", "readme", "license")):
+            continue
+        if path.is_dir() and not (path.is_symlink() and not is_bag_folder(path)):
+            yield from _within(path)
+        elif path.suffix.lower() in SUFFIXES:
+            yield path
+
+
+def _as_rows(log: Log, n_channels: int, y: int | None) -> Rows:
+    values = np.ascontiguousarray(log.values[:, :n_channels])
+    groups = log.groups if log.groups[-1] else None
+    return Rows(values, None if y is None else log.values[:, y].copy(), groups)
+
+
+def _check(file: LogFile, keep: bool) -> _Checked:
+    log, n_channels, y = file.read_log()
+    rows = _as_rows(log, n_channels, y)
+    return _Checked(
+        replace(file, n_rows=rows.n_rows),
+        log.channels[:n_channels],
+        log.rate,
+        log.notes,
+        Scale.of(rows.values, rows.groups),
+        rows if keep else None,
+    )
+
+
+def _spelled(names: Sequence[str], log: _Checked) -> list[str | None]:
+    fields = dict(zip(log.channels, log.channels, strict=True))
+    return [find_column(name, fields) for name in names]
+
+
+def _common_channels(logs: list[_Checked]) -> tuple[tuple[str, ...], list[str]]:
+    first = logs[0]
+    common = list(first.channels)
+    for log in logs[1:]:
+        shared = [name for name, twin in zip(common, _spelled(common, log), strict=True) if twin]
+        if 2 * len(shared) < min(len(first.channels), len(log.channels)) or 3 * len(shared) < len(
+            first.channels
+        ):
+            raise InputError(
+                f"{log.file.path} has the channels {listed(log.channels)}, but {first.file.path} "
+                f"has {listed(first.channels)}. Give logs of one kind, or name shared --channels."
+            )
+        common = shared
+    odd = (
+        {name: None for log in logs for name in log.channels if name not in _spelled(common, log)}
+        if any(len(log.channels) > len(common) for log in logs)
+        else {}
+    )
+    return tuple(common), [f"Left out what not every log has: {listed(odd)}."] if odd else []
+
+
+def _commonest_rate(logs: list[_Checked]) -> float:
+    """The median over all rows."""
+    rates, weights = zip(*((log.rate, log.file.n_rows) for log in logs), strict=True)
+    return float(np.quantile(rates, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _gathered_notes(logs: list[_Checked]) -> list[str]:
+    where: dict[str, list[str]] = {}
+    for log in logs:
+        for note in log.notes:
+            where.setdefault(note, []).append(log.file.path.name)
+    notes = [
+        note if len(names) == len(logs) else f"{listed(names, 3)}: {note}"
+        for note, names in where.items()
+    ]
+    if len(notes) > 12:
+        notes[10:] = [f"`inspect` shows {counted(len(notes) - 10, 'more note')} like these."]
+    return notes
+
+
+def _scale_notes(logs: list[_Checked], names: tuple[str, ...]) -> list[str]:
+    first = logs[0]
+    constant: Bools = np.all(
+        [
+            (log.scale.inputs.std == 0) & (log.scale.inputs.mean == first.scale.inputs.mean)
+            for log in logs
+        ],
+        axis=0,
+    )
+    notes = (
+        [f"Constant, so of no use: {listed(np.array(names)[constant])}."] if constant.any() else []
+    )
+    for log in logs[1:]:
+        if np.any((factors := unit_factors(first.scale.inputs, log.scale)) != 1):
+            return [
+                *notes,
+                f"{log.file.path.name} may be in other units than {first.file.path.name}. "
+                f"{describe_factors(names, factors)}.",
+            ]
+    return notes

@@ -1,0 +1,58 @@
+"""A log at another rate, with no look ahead."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reafference.logs.holes import between
+from reafference.logs.read import Log
+from reafference.logs.table import check_size
+from reafference.numerics.arrays import Floats
+from reafference.numerics.recordings import recordings
+
+_SAME_RATE = 0.01
+
+
+def needs_resampling(rate: float, wanted: float) -> bool:
+    return abs(rate / wanted - 1) > _SAME_RATE
+
+
+def at_rate(log: Log, rate: float) -> Log:
+    """`log` at `rate` Hz. The new row of each file row depends on no later row of `log`.
+
+    New rows lie on straight lines between the old. Where the rate falls by half or more, the old
+    rows are first averaged over one new period, so that vibration does not alias.
+    """
+    if not needs_resampling(log.rate, rate):
+        return log
+    step = log.rate / rate
+    check_size(int(len(log.values) / step), len(log.channels))
+    parts = list(recordings(len(log.values), log.groups))
+    positions = [
+        np.minimum(
+            rows.start + step * np.arange(int((rows.stop - rows.start - 1) / step + 1e-6) + 1),
+            rows.stop - 1,
+        )
+        for rows in parts
+    ]
+    position = np.concatenate(positions)
+    whole = np.rint(position)
+    position = np.where(np.abs(position - whole) < 1e-6, whole, position)
+    values, width = log.values, int(step * (1 + _SAME_RATE))
+    if width > 1:
+        values = np.concatenate([_trailing_mean(values[rows], width) for rows in parts])
+    return replace(
+        log,
+        values=between(values, position),
+        rate=rate,
+        time=between(log.time, position),
+        groups=log.groups[position.astype(np.intp)],
+        notes=(*log.notes, f"Resampled from {log.rate:.4g} Hz to {rate:.4g} Hz."),
+        file_rows=np.searchsorted(position, log.file_rows, "right") - 1,
+    )
+
+
+def _trailing_mean(values: Floats, width: int) -> Floats:
+    sums = np.cumsum(values - values[0], axis=0)
+    sums[width:] -= sums[:-width].copy()
+    return values[0] + sums / width
