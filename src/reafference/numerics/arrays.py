@@ -13,3 +13,8 @@ Bools = NDArray[np.bool_]
 def for_kernel(values: Any) -> Floats:
     """`values` as writable C-ordered float64, the one array type that kernels are compiled for."""
     return np.require(values, np.float64, ["C", "W", "E"])
+
+
+def all_finite(values: Any) -> bool:
+    """``np.isfinite(values).all()``, without an array of flags as long as the values."""
+    return all(np.isfinite(values[at : at + 2**14]).all() for at in range(0, len(values), 2**14))

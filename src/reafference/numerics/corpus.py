@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from reafference.errors import InputError
-from reafference.numerics.arrays import Floats, for_kernel
+from reafference.numerics.arrays import Floats, all_finite, for_kernel
 from reafference.numerics.parallel import ordered_map
 from reafference.numerics.recordings import recordings
 
@@ -48,8 +48,11 @@ class Rows:
     @cached_property
     def stretches(self) -> list[slice]:
         """Unbroken runs of rows: a recording is cut wherever a value is not finite."""
+        arrays = [self.values] if self.y is None else [self.values, self.y]
+        if all(map(all_finite, arrays)):
+            return recordings(self.n_rows, self.groups)
         finite = np.ones(self.n_rows + 2, bool)
-        for array in (self.values,) if self.y is None else (self.values, self.y):
+        for array in arrays:
             for start in range(0, self.n_rows, BLOCK_VALUES):
                 if not (good := np.isfinite(array[start : start + BLOCK_VALUES])).all():
                     finite[start + 1 :][: len(good)] &= good.reshape(len(good), -1).all(axis=1)
@@ -132,8 +135,23 @@ class Corpus:
             raise InputError(f"None of the {n_rows} rows has a finite value in every channel.")
         return merged[0]
 
-    def without_y(self) -> "Corpus":
-        return replace(self, sources=[_WithoutY(source) for source in self.sources], has_y=False)
+    def derive(self, change: Callable[[Rows], Rows], has_y: bool) -> "Corpus":
+        """This corpus with `change` applied to each source as it is read."""
+        return replace(self, sources=[_Derived(s, change) for s in self.sources], has_y=has_y)
+
+    def excerpt(self, n_rows: int, n_parts: int = 10) -> Rows:
+        """All the rows or, of more than `n_rows`, that many in parts spread over the corpus."""
+        parts = [(0, self.n_rows)]
+        if self.n_rows > n_rows:
+            length = n_rows // n_parts
+            starts = np.linspace(0, self.n_rows - length, n_parts).astype(int)
+            parts = [(start, start + length) for start in starts]
+        pieces = self.reduce(partial(_pieces, parts), past=1)
+        return Rows(
+            np.vstack([piece.values for piece in pieces]),
+            np.concatenate([piece.y for piece in pieces]) if self.has_y else None,
+            np.concatenate([piece.groups for piece in pieces]).cumsum(),
+        )
 
     def _tasks(self, size: int, past: int, future: int) -> Iterator[Callable[[], Iterable[Block]]]:
         positions = accumulate((source.n_rows for source in self.sources), initial=0)
@@ -146,15 +164,28 @@ class Corpus:
 
 
 @dataclass(frozen=True)
-class _WithoutY:
+class _Derived:
     source: Source
+    change: Callable[[Rows], Rows]
 
     @property
     def n_rows(self) -> int:
         return self.source.n_rows
 
     def read(self) -> Rows:
-        return replace(self.source.read(), y=None)
+        return self.change(self.source.read())
+
+
+def _pieces(parts: list[tuple[int, int]], block: Block) -> list[Rows]:
+    """Copies of the block's rows within `parts`, whose `groups` are true where a stretch begins."""
+    shift, pieces = block.start - block.position, []
+    for first, last in parts:
+        rows = np.arange(max(first + shift, block.start), min(last + shift, block.stop))
+        y = None if block.y is None else block.y[rows]
+        pieces += [Rows(block.values[rows], y, (rows == 0) | (rows == first + shift))] * (
+            len(rows) > 0
+        )
+    return pieces
 
 
 def _blocks(source: Source, position: int, size: int, past: int, future: int) -> Iterator[Block]:

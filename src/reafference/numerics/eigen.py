@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, lapack, solve_triangular
+from scipy.linalg import eigh, lapack
 
 from reafference.numerics.arrays import Floats
 
@@ -58,12 +58,12 @@ def slowest(
     reduced *= scale[kept, None]
     whitened = lapack.dsygst(reduced.T, factor, lower=True, overwrite_a=True)[0]
     n = min(n or rank, rank)
-    which = {"subset_by_index": (0, n + _SPARE - 1)} if 4 * n + 64 < rank else {"driver": "evd"}
-    delta, rotation = eigh(whitened, overwrite_a=True, check_finite=False, **which)
+    if 4 * n + 64 < rank:
+        delta, rotation = eigh(whitened, subset_by_index=(0, n + _SPARE - 1), check_finite=False)
+    else:
+        delta, rotation = np.linalg.eigh(whitened)
     weights = np.zeros((len(B), len(delta)))
-    weights[kept] = scale[kept, None] * solve_triangular(
-        factor, rotation, trans="T", lower=True, check_finite=False
-    )
+    weights[kept] = scale[kept, None] * lapack.dtrtrs(factor, rotation, lower=True, trans=True)[0]
     if (slow := delta < _VERY_SLOW).any():
         # The fast terms' rounding errors blur the slowest features into each other, though not out
         # of their subspace. Solving again inside it separates them.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numba import typeof
 from numpy.typing import ArrayLike
 
 from reafference.errors import InputError
@@ -55,7 +56,7 @@ class Filter(Frozen, kind="filter"):
 class FilterStream:
     """One sample in, one out, with the same results as `transform`."""
 
-    __slots__ = ("_layout", "_memory", "_n_channels", "_output", "_sample")
+    __slots__ = ("_layout", "_memory", "_n_channels", "_output", "_sample", "_step")
 
     def __init__(self, volterra: Volterra) -> None:
         self._attach(*volterra.start())
@@ -68,7 +69,7 @@ class FilterStream:
             self._sample[...] = x
         except (TypeError, ValueError):
             self._sample[...] = as_sample(x, self._n_channels)
-        vk.step(self._layout, self._memory)
+        self._step(self._layout, self._memory)
         return self._output.copy()
 
     def reset(self) -> None:
@@ -77,6 +78,8 @@ class FilterStream:
 
     def _attach(self, layout: Any, memory: Floats) -> None:
         self._layout, self._memory, self._n_channels = layout, memory, int(layout[vk.N_CHANNELS])
+        # Compiled here, so that the first tick is not late, and called without numba's type dispatch.
+        self._step = vk.step.compile((typeof(layout), typeof(memory)))
         self._sample = memory[layout[vk.SAMPLE] :][: self._n_channels]
         self._output = memory[layout[vk.OUTPUT] :][: layout[vk.N_OUTPUTS]]
 

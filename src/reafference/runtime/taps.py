@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from reafference.errors import InputError
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Floats, all_finite
 from reafference.numerics.recordings import recordings
 from reafference.runtime.filter import as_sample
 from reafference.runtime.frozen import Frozen
@@ -56,7 +56,7 @@ class WindowStream:
 
 
 def require_finite(values: Floats) -> Floats:
-    if not np.isfinite(values).all():
+    if not all_finite(values):
         row, column = np.argwhere(~np.isfinite(values))[0]
         raise InputError(f"X holds NaN or infinity, first in row {row}, column {column}.")
     return values

@@ -8,9 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from reafference.errors import require_counts
 from reafference.numerics.arrays import Floats
+from reafference.numerics.corpus import Corpus, Rows
 from reafference.runtime.inputs import Inputs
-from reafference.runtime.taps import Taps
-from reafference.slowness.series import SeriesTransformer, as_corpus, checked_rows
+from reafference.runtime.taps import Taps, require_finite
+from reafference.slowness.series import SeriesTransformer, channel_names, checked_rows
 
 
 class DelayEmbedding(SeriesTransformer):
@@ -39,7 +40,9 @@ class DelayEmbedding(SeriesTransformer):
     def fit(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> Self:
         """Note the channels of `X` (rows, channels). `y` is ignored."""
         require_counts(n_taps=self.n_taps)
-        self.model_ = Taps(Inputs.of(as_corpus(self, X, None, groups), None), int(self.n_taps))
+        values = require_finite(checked_rows(self, X, fitting=True))
+        corpus = Corpus([Rows(values, groups=groups)], values.shape[1], channel_names(self))
+        self.model_ = Taps(Inputs.of(corpus, None), int(self.n_taps))
         return self
 
     def transform(self, X: Any, groups: ArrayLike | None = None) -> Floats:

@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from reafference.errors import InputError
@@ -20,8 +19,14 @@ def checked_rows(estimator: BaseEstimator, X: Any, fitting: bool) -> Floats:
     """`X` as a numeric array (rows, channels), which is not copied if it is one already."""
     if not fitting:
         check_is_fitted(estimator)
-    allow_nan = get_tags(estimator).input_tags.allow_nan
-    return validate_data(estimator, X, reset=fitting, ensure_all_finite=not allow_nan)
+    plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size
+    if plain and not hasattr(estimator, "feature_names_in_"):
+        # scikit-learn's validation takes longer than fitting a short log.
+        if fitting:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return X
+    return validate_data(estimator, X, reset=fitting, ensure_all_finite=False)
 
 
 def as_corpus(estimator: BaseEstimator, X: Any, y: Any, groups: ArrayLike | None) -> Corpus:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from reafference.errors import InputError, require_counts
 from reafference.numerics.arrays import Floats
@@ -16,6 +16,7 @@ from reafference.numerics.polynomial import count_terms
 from reafference.numerics.recordings import recordings
 from reafference.runtime.inputs import Inputs
 from reafference.runtime.polynomial import Polynomial
+from reafference.runtime.taps import require_finite
 from reafference.slowness.series import SeriesTransformer, channel_names, checked_rows
 from reafference.slowness.statistics import SlownessStatistics, require_room
 
@@ -91,7 +92,7 @@ class SFA(SeriesTransformer):
     def transform(self, X: Any, groups: ArrayLike | None = None) -> Floats:
         """The slow features of each row, shape (rows, n_components)."""
         values = checked_rows(self, X, fitting=False)
-        return self.model_.evaluate(values)
+        return self.model_.transform(values)
 
     def inverse_transform(self, X: ArrayLike) -> Floats:
         """The channels that best explain these features. For degree 1 only."""
@@ -134,14 +135,14 @@ class SFA(SeriesTransformer):
             require_counts(n_components=self.n_components)
         if seen and (seen.degree, seen.lag) != (self.degree, self.lag):
             raise InputError("degree and lag cannot change between calls of partial_fit.")
-        values = validate_data(self, X, reset=seen is None)
+        values = require_finite(checked_rows(self, X, fitting=seen is None))
         require_room(
             count_terms(values.shape[1], self.degree),
             "Lower the degree, or reduce the channels with a linear SFA first.",
         )
         labels = None if groups is None else np.asarray(groups)
         parts = recordings(len(values), labels)
-        center = seen.center if seen else _rough_mean(values)
+        center = seen.center if seen else _rough_median(values)
         continues = seen is not None and (labels is None or labels[0] == seen.label)
         lead = seen.tail if seen and continues else values[:0]
         gather = partial(_statistics, center, int(self.degree), int(self.lag), lead)
@@ -189,10 +190,10 @@ class _Seen:
         )
 
 
-def _rough_mean(values: Floats) -> Floats:
-    """Near the mean, and exactly the value of a constant channel."""
-    some = values[:: len(values) // 1009 + 1].astype(np.float64)
-    return some[0] + (some - some[0]).mean(axis=0)
+def _rough_median(values: Floats) -> Floats:
+    """A typical value of each channel, which is exactly the value of a constant one."""
+    some = np.sort(values[:: len(values) // 31 + 1], axis=0)
+    return some[len(some) // 2].astype(np.float64)
 
 
 def _statistics(
