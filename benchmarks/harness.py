@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 from reafference.report.table import Table
 
 __all__ = ["Table", "best_time", "mdp_python", "run_measured", "shared_data"]
@@ -55,6 +57,12 @@ def run_measured(*arguments, threads=1):
 def with_threads(count):
     names = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS")
     return os.environ | dict.fromkeys(names, str(count))
+
+
+def mdp_environment():
+    """MDP's old OpenBLAS takes a new processor for a very old one, unless told which kernels suit."""
+    pools = [pool for pool in threadpool_info() if pool["internal_api"] == "openblas"]
+    return os.environ | {"OPENBLAS_CORETYPE": pool["architecture"] for pool in pools}
 
 
 def mdp_python():
