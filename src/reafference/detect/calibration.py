@@ -46,6 +46,10 @@ class Peaks:
     def __add__(self, other: "Peaks") -> "Peaks":
         return Peaks(self.counts + other.counts, self.n_rows + other.n_rows)
 
+    @property
+    def highest(self) -> float:
+        return float(EDGES[self.counts > 0].max(initial=0))
+
     def threshold(self, false_alarm_rate: float) -> float:
         """The score that new data exceeds `false_alarm_rate` times per row.
 

@@ -1,7 +1,8 @@
 """An alarm for whatever normal movement does not explain."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from reafference.detect.base import (
     every,
     margin_rows,
     normal_rows,
+    rows_to,
 )
 from reafference.detect.calibration import Peaks
 from reafference.detect.prediction import Lags, Readout, solve
 from reafference.errors import InputError, require_positive
+from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.corpus import Block, Corpus, add_each
 from reafference.numerics.moments import Moments
 from reafference.runtime.alarms import DisturbanceAlarm
@@ -74,13 +77,19 @@ class DisturbanceDetector(AlarmEstimator):
         require_positive(false_alarms_per_hour=self.false_alarms_per_hour)
         passes, folds = self._gather(corpus, inputs)
         lags, n = passes.lags, corpus.n_channels
-        final, held_out, expected = solve(folds, lags)
-        sudden, posture = passes.over(corpus, passes.peaks, held_out)
         share = self.false_alarms_per_hour / (3600 * self.rate) / 2
-        thresholds = [
-            max(sudden.threshold(share), 1.0),
-            max(posture.threshold(share), MIN_POSTURE_THRESHOLD),
-        ]
+        for is_first in (True, False):
+            final, held_out, expected = solve(folds, lags)
+            sudden, posture = passes.over(corpus, partial(passes.peaks, held_out))
+            thresholds = (
+                max(sudden.threshold(share), 1.0),
+                max(posture.threshold(share), MIN_POSTURE_THRESHOLD),
+            )
+            # A shock large enough to inflate the errors' covariance would dull its channels.
+            harmful = max(thresholds[0], np.sqrt(0.1 * sudden.n_rows / lags.horizon))
+            if not is_first or sudden.highest <= harmful:
+                break
+            _, *folds = passes.over(corpus, partial(passes.moments, (held_out, thresholds[0])))
         weights = np.hstack([final.weights / np.repeat(thresholds, n), expected])
         volterra = Volterra.affine(
             lags.edges,
@@ -100,7 +109,7 @@ class DisturbanceDetector(AlarmEstimator):
         while True:
             lags = Lags.at(self.rate, corpus.n_channels, longest)
             passes = _Passes(lags, inputs, self.rate, corpus.n_rows)
-            n_normal, *folds = passes.over(corpus, passes.moments)
+            n_normal, *folds = passes.over(corpus, partial(passes.moments, None))
             n_used = sum(fold.count for fold in folds)
             if n_used * passes.stride >= n_normal / 3 or lags.edges[-1] < 6:
                 break
@@ -127,24 +136,31 @@ class _Passes:
         """Neighbouring rows of a fast log say the same."""
         return max(self.lags.horizon // 5, 1)
 
-    def over(self, corpus: Corpus, work: Any, *arguments: Any) -> list[Any]:
+    def over(self, corpus: Corpus, work: Callable[[Block], list[Any]]) -> list[Any]:
         margin = margin_rows(self.rate)
-        past = max(margin, int(self.lags.edges[-1]))
-        return corpus.reduce(lambda block: work(block, *arguments), past, margin, add_each)
+        return corpus.reduce(work, max(margin, int(self.lags.edges[-1])), margin, add_each)
 
-    def moments(self, block: Block) -> list[Any]:
+    def moments(self, shocks: tuple[Sequence[Readout], float] | None, block: Block) -> list[Any]:
+        """The number of normal rows and each fold's moments, less the rows that `shocks` flag."""
         normal = normal_rows(block, self.rate)
+        if shocks:
+            held_out, threshold = shocks
+            since, until = rows_to(self._scores(held_out, block)[0] > threshold)
+            normal &= (since >= self.lags.edges[-1]) & (until > self.lags.horizon)
         folds = [Moments.empty((len(self.lags.edges) - 1) * len(self.inputs.mean))] * N_FOLDS
         for fold, _, means in self._means(block, normal & every(block, self.stride)):
             folds[fold] += Moments.of(means)
         return [int(normal[block.start : block.stop].sum()), *folds]
 
-    def peaks(self, block: Block, held_out: Sequence[Readout]) -> list[Peaks]:
+    def peaks(self, held_out: Sequence[Readout], block: Block) -> list[Peaks]:
+        window = max(min(round(QUIET_SECONDS * self.rate), self.n_rows // 20), 1)
+        return [Peaks.of(scores, window) for scores in self._scores(held_out, block)]
+
+    def _scores(self, held_out: Sequence[Readout], block: Block) -> Floats:
         scores = np.full((2, len(block.values)), np.nan)
         for fold, rows, means in self._means(block, normal_rows(block, self.rate)):
             scores[:, rows] = held_out[fold].scores(means)
-        window = max(min(round(QUIET_SECONDS * self.rate), self.n_rows // 20), 1)
-        return [Peaks.of(score, window) for score in scores]
+        return scores
 
-    def _means(self, block: Block, wanted: Any) -> Any:
+    def _means(self, block: Block, wanted: Bools) -> Iterator[tuple[int, Ints, Floats]]:
         return box_means(block, wanted, self.lags.edges, self.inputs.mean, self.n_rows)

@@ -40,6 +40,7 @@ LATE_SECONDS, LATE_WEIGHT = 0.15, 0.05
 # However long the calm stretches, falls make up this share of what the components describe.
 FALLING_SHARE = 0.15
 MIN_THRESHOLD = 0.15
+CALM_THINNING = 4
 FEW_FALLS = 10
 
 
@@ -65,6 +66,10 @@ class FallPredictor(AlarmEstimator):
     ----------
     model_ : FallAlarm
         The frozen model.
+    threshold_ : float
+        The urgency that raises an alarm.
+    held_out_ : list of Volterra or None
+        For each fifth of the training rows, the urgency learned without it.
 
     Examples
     --------
@@ -89,7 +94,7 @@ class FallPredictor(AlarmEstimator):
 
     def _learn(self, corpus: Corpus, inputs: Inputs) -> FallAlarm:
         require_positive(needless_per_fall=self.needless_per_fall)
-        memory = max(round(MEMORY_SECONDS * self.rate), 3)
+        memory = _memory(self.rate)
         ages = np.geomspace(max(memory / 13, 1), memory, N_BOXES - 1).round()
         edges = np.unique([0, 1, *ages]).astype(np.int64)
         passes = _Passes(edges, inputs.mean, self.rate, corpus.n_rows)
@@ -103,11 +108,12 @@ class FallPredictor(AlarmEstimator):
         total: Any = sum(grams)
         as_filter = partial(_as_filter, edges, inputs.mean, projection, bias)
         # A fold that holds every fall leaves nothing to learn from, so it cannot be scored.
-        held_out = [as_filter(rest) if rest[-1, 0] else None for rest in (total - g for g in grams)]
-        (peaks,) = run(partial(passes.peaks, held_out))
+        rests = (total - gram for gram in grams)
+        self.held_out_ = [as_filter(rest) if rest[-1, 0] else None for rest in rests]
+        (peaks,) = run(partial(passes.peaks, self.held_out_))
         needless = self.needless_per_fall * n_falls
-        threshold = max(peaks.threshold(needless / max(peaks.n_rows, 1)), MIN_THRESHOLD)
-        return FallAlarm(inputs, as_filter(total, threshold), n_falls)
+        self.threshold_ = max(peaks.threshold(needless / max(peaks.n_rows, 1)), MIN_THRESHOLD)
+        return FallAlarm(inputs, as_filter(total, self.threshold_), n_falls)
 
 
 @dataclass(frozen=True)
@@ -121,7 +127,7 @@ class _Passes:
 
     def moments(self, block: Block) -> list[Any]:
         """The number of falls, and moments of features and their changes: normal, falling."""
-        onsets = self._onsets(block)
+        onsets = fall_onsets(block, self.rate)
         is_falling = rows_to(onsets)[1] <= max(URGENCY_SECONDS * self.rate, 1)
         is_normal = normal_rows(block, self.rate)
         moments = [Moments.empty((len(self.edges) - 1) * len(self.center))] * 4
@@ -135,7 +141,7 @@ class _Passes:
 
     def grams(self, projection: Floats, bias: Floats, block: Block) -> list[Any]:
         """For each fold, the weighted products of the terms and, last, the urgency."""
-        since, until = (rows / self.rate for rows in rows_to(self._onsets(block)))
+        since, until = (rows / self.rate for rows in rows_to(fall_onsets(block, self.rate)))
         is_near, just_down = until * self.rate <= margin_rows(self.rate), since <= LATE_SECONDS
         urgency = np.where(just_down, 1, np.exp(-until / URGENCY_SECONDS) * is_near)
         weight = np.where(just_down | (until < LATE_SECONDS), LATE_WEIGHT, 1.0)
@@ -144,27 +150,17 @@ class _Passes:
         grams: list[Any] = [0] * N_FOLDS
         for fold, rows, means in self._means(block, wanted, STRIDE_SECONDS):
             z = np.vstack([np.ones(len(rows)), (means @ projection + bias).clip(-CLIP, CLIP).T])
-            terms = np.vstack([z[left] * z[right], urgency[rows]]) * np.sqrt(weight[rows])
+            # Calm rows are most of a long log and much alike, so a few stand for the rest.
+            is_calm = ((z**2).mean(axis=0) < 1) & ~is_near[rows]
+            kept = ~is_calm | (np.cumsum(is_calm) % CALM_THINNING == 1)
+            z, rows, share = z[:, kept], rows[kept], np.where(is_calm[kept], CALM_THINNING, 1)
+            terms = np.vstack([z[left] * z[right], urgency[rows]]) * np.sqrt(weight[rows] * share)
             grams[fold] += terms @ terms.T
         return grams
 
     def peaks(self, held_out: Sequence[Volterra | None], block: Block) -> list[Peaks]:
-        scores = np.full(len(block.values), np.nan)
-        for fold, rows in block.folds(N_FOLDS, self.n_rows):
-            if model := held_out[fold]:
-                past = model.n_samples - 1
-                urgency = model.transform(block.values[max(rows.start - past, 0) : rows.stop])
-                scores[rows.stop - len(urgency) :][past : len(urgency)] = urgency[past:, 0]
-        window = max(min(round(EPISODE_SECONDS * self.rate), self.n_rows // 50), 1)
-        return [Peaks.of(scores[normal_rows(block, self.rate)].clip(0), window)]
-
-    def _onsets(self, block: Block) -> Bools:
-        """The first row of each fall. Marks that flicker within the margin belong to one fall."""
-        if block.y is None:
-            raise InputError("FallPredictor requires y to be passed: true where the robot is down.")
-        down = marked_down(block.y)
-        was_up = np.append(np.inf, rows_to(down)[0][:-1]) >= margin_rows(self.rate)
-        return down & was_up & (np.arange(len(down)) >= self.edges[-1])
+        scores = held_out_scores(held_out, block, self.n_rows)[normal_rows(block, self.rate)]
+        return [Peaks.of(scores, episode_rows(self.rate, self.n_rows))]
 
     def _stride(self, seconds: float) -> int:
         return max(round(seconds * self.rate), 1)
@@ -172,6 +168,35 @@ class _Passes:
     def _means(self, block: Block, wanted: Bools, seconds: float) -> Iterator[Any]:
         wanted = wanted & every(block, self._stride(seconds))
         return box_means(block, wanted, self.edges, self.center, self.n_rows)
+
+
+def fall_onsets(block: Block, rate: float) -> Bools:
+    """The first row of each fall. Marks that flicker within the margin belong to one fall."""
+    if block.y is None:
+        raise InputError("FallPredictor requires y to be passed: true where the robot is down.")
+    down = marked_down(block.y)
+    was_up = np.append(np.inf, rows_to(down)[0][:-1]) >= margin_rows(rate)
+    return down & was_up & (np.arange(len(down)) >= _memory(rate))
+
+
+def held_out_scores(models: Sequence[Volterra | None], block: Block, n_rows: int) -> Floats:
+    """The block's own rows, each scored by the model that never saw its fold; NaN elsewhere."""
+    scores = np.full(len(block.values), np.nan)
+    for fold, rows in block.folds(N_FOLDS, n_rows):
+        if model := models[fold]:
+            past = model.n_samples - 1
+            urgency = model.transform(block.values[max(rows.start - past, 0) : rows.stop])[past:, 0]
+            scores[rows.stop - len(urgency) : rows.stop] = urgency.clip(0)
+    return scores
+
+
+def episode_rows(rate: float, n_rows: int) -> int:
+    """How long a stumble lasts: alarms within it count as one."""
+    return max(min(round(EPISODE_SECONDS * rate), n_rows // 50), 1)
+
+
+def _memory(rate: float) -> int:
+    return max(round(MEMORY_SECONDS * rate), 3)
 
 
 def _require_both(n_falls: int, n_normal: int) -> None:

@@ -89,13 +89,13 @@ def solve(folds: Sequence[Moments], lags: Lags) -> tuple[Readout, list[Readout],
         return ridge, errors, scatters
 
     def cost(trial: tuple[float, list[Floats], list[Floats]]) -> float:
-        return np.log(np.diag(sum(trial[2])) / whole.count + ERROR_FLOOR**2).sum()
+        return np.log(np.diag(sum(trial[2])) / max(whole.count, 1) + ERROR_FLOOR**2).sum()
 
     ridge, errors, scatters = min(map(held_out, RIDGES), key=cost)
     posture = lags.mean_of_newest(lags.edges[-1], n)
 
     def readout(moments: Moments, error: Floats, scatter: Floats) -> Readout:
-        error_covariance = scatter / moments.count
+        error_covariance = scatter / max(moments.count, 1)
         posture_covariance = posture.T @ moments.covariance @ posture
         weights = [
             error @ _whitening(error_covariance, ERROR_FLOOR, moments.count),
@@ -115,7 +115,7 @@ def _error_weights(moments: Moments, lags: Lags, horizon: int, ridge: float) -> 
     n_channels = len(moments.mean) // (len(lags.edges) - 1)
     weights, older = lags.mean_of_newest(horizon, n_channels), lags.older_than(horizon, n_channels)
     gram = moments.scatter[older, older].copy()
-    gram[np.diag_indices_from(gram)] += ridge * moments.count
+    gram[np.diag_indices_from(gram)] += ridge * max(moments.count, 1)
     factor = cho_factor(gram, overwrite_a=True, check_finite=False)
     weights[older] = -cho_solve(factor, moments.scatter[older] @ weights, check_finite=False)
     return weights
