@@ -1,0 +1,148 @@
+"""`reafference forward fit` and `reafference forward apply`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from reafference.cli.console import cluster, progress, say, show_table
+from reafference.errors import InputError
+from reafference.files import refuse_overwrite
+
+Several = Parameter(consume_multiple=True)
+
+
+def fit(
+    *data: Path,
+    out: Path,
+    commands: Annotated[list[Path] | None, Several] = None,
+    channels: Annotated[list[str] | None, Several] = None,
+    size: str | None = None,
+    delay: int | None = None,
+    max_delay: int = 15,
+    fps: float | None = None,
+    start: float | None = None,
+    sensory: int | None = None,
+    motor: int | None = None,
+    solver: Literal["fields", "nmf", "gradient"] | None = None,
+    false_alarm_rate: float = 0.001,
+    scheduler: str | None = None,
+) -> None:
+    """Learn to predict the next frame, and to notice what else moves. Writes a model and a page.
+
+    Parameters
+    ----------
+    data
+        Videos, image folders, or .npz files with commands and frames, or with before and after.
+    out
+        The model file. The page gets its name, with .html.
+    commands
+        The command log of each video or folder. By default the table that has its name.
+    channels
+        The command columns to use. By default all.
+    size
+        WIDTHxHEIGHT to reduce the frames to. By default at most as many pixels as 64x48.
+    delay
+        Frames from a command to its effect. By default estimated.
+    max_delay
+        The longest delay to try, in frames.
+    fps
+        Frames a second, where the frames carry no time or a wrong one.
+    start
+        The log's time at the first frame, in seconds, if the two did not start together.
+    sensory
+        Save a low-rank model with this many sensory fields, and not the sparse one.
+    motor
+        Save a low-rank model with this many motor fields. Either count defaults to 64.
+    solver
+        The solver of a low-rank model. By default fields.
+    false_alarm_rate
+        The share of ordinary frames that may raise an alarm.
+    scheduler
+        The address of a Dask scheduler, to solve the actions on its workers.
+    """
+    from reafference.forward.low_rank import LowRankForwardModel
+    from reafference.forward.sparse import SparseForwardModel
+    from reafference.logs.frames import match_logs, read_clips
+    from reafference.logs.frames_commands import LogOptions
+    from reafference.report.forward_fit import fit_camera
+    from reafference.report.forward_page import write_fit_page
+    from reafference.runtime.model_file import save
+
+    sources = match_logs(data, commands or ())
+    refuse_overwrite([out], [path for source in sources for path in source if path])
+    if (page := out.with_suffix(".html")) == out:
+        raise InputError(f"{out} is where the page goes. Give the model another name.")
+    refuse_overwrite([page], [path for source in sources for path in source if path])
+    if start is not None and len(sources) > 1:
+        raise InputError("--start belongs to one recording, but there are several.")
+    counts = {"n_sensory": sensory, "n_motor": motor, "solver": solver}
+    given = {name: value for name, value in counts.items() if value is not None}
+    model = LowRankForwardModel(random_state=0, snapshots=True) if given else SparseForwardModel()
+    with cluster(scheduler), progress("Fitting"):
+        clips = read_clips(sources, _shape(size), LogOptions(channels, fps, start))
+        wanted: int | Literal["auto"] = "auto" if delay is None else delay
+        fitted = fit_camera(clips, model.set_params(**given), wanted, max_delay, false_alarm_rate)
+        save(fitted.camera, out)
+        write_fit_page(fitted, page)
+    say("\n".join(fitted.summary))
+    show_table(fitted.table)
+    say(f"{fitted.verdict}\nWrote {out} and {page}.")
+
+
+def apply(
+    model: Path,
+    data: Path,
+    commands: Path | None = None,
+    *,
+    out: Path,
+    channels: Annotated[list[str] | None, Several] = None,
+    delay: int | None = None,
+    fps: float | None = None,
+    start: float | None = None,
+) -> None:
+    """Find what moves besides the robot. Writes alarms as CSV, an animation and a page.
+
+    Parameters
+    ----------
+    model
+        What forward fit saved.
+    data
+        A video, a folder of images or an .npz, as for forward fit.
+    commands
+        The command log of a video or folder. By default the table that has its name.
+    out
+        The folder to write to.
+    channels
+        The command columns, in the model's order, if their names differ from those in training.
+    delay
+        Frames from a command to its effect. By default the model's.
+    fps
+        Frames a second, where the frames carry no time or a wrong one.
+    start
+        The log's time at the first frame, in seconds, if the two did not start together.
+    """
+    from reafference.logs.frames import match_logs, read_clip
+    from reafference.logs.frames_commands import LogOptions
+    from reafference.report.forward_apply import OUTPUTS, load_camera, watch, write_watched
+
+    camera = load_camera(model)
+    (source,) = match_logs([data], [commands] if commands else [])
+    refuse_overwrite([out / name for name in OUTPUTS], [model, *filter(None, source)])
+    with progress("Watching"):
+        options = LogOptions(channels or camera.command_names or None, fps, start)
+        watched = watch(camera, read_clip(source, camera.frame_shape, options), delay)
+        write_watched(watched, out)
+    say("\n".join([*watched.clip.notes, watched.verdict]))
+    if watched.events:
+        show_table(watched.table)
+    say(f"Wrote {', '.join(OUTPUTS)} in {out}.")
+
+
+def _shape(size: str | None) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    if not (match := re.fullmatch(r"([1-9]\d{0,5})[x×]([1-9]\d{0,5})", size.lower())):
+        raise InputError(f"--size must be a width and a height, such as 32x24, not {size!r}.")
+    return int(match[2]), int(match[1])

@@ -1,0 +1,163 @@
+"""How many frames pass before a command shows.
+
+For each candidate delay, a cheap linear model per cell of command space predicts the change of a
+few probe pixels. It sees each probe's most correlated pixels, which catch small moves, and the
+frame's leading principal components, which catch large ones. No layout is assumed.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reafference.errors import InputError
+from reafference.forward.footage import Footage
+from reafference.numerics.arrays import Floats, Ints
+from reafference.runtime.commands import as_commands
+
+# Many loggers store a command with the frame that it led to, which is a delay of -1.
+EARLIEST = -2
+FEWEST_TRANSITIONS, MOST_TRANSITIONS = 40, 3000
+N_PROBES, N_NEIGHBOURS, N_COMPONENTS = 128, 8, 8
+MOST_CELLS, SAMPLES_PER_CELL = 32, 60
+N_BLOCKS = 8
+# In samples: what a cell must see before it departs from the model that ignores the command.
+RIDGE = 40.0
+
+
+@dataclass(frozen=True, eq=False)
+class DelayCurve:
+    """Held-out error at each delay in frames, as a share of the error that ignores the command."""
+
+    delays: Ints
+    errors: Floats
+
+    def best(self) -> int:
+        """The delay with the least error, or 0 with a warning if none stands out."""
+        usual, least = np.median(self.errors), self.errors.min()
+        scatter = 1.48 * np.median(np.abs(self.errors - usual))
+        if least > 0.98 and usual - least <= max(5 * scatter, 0.02):
+            warnings.warn(
+                f"No delay from {self.delays[0]} to {self.delays[-1]} frames makes the commands "
+                "explain the frames, so 0 is used. Check that they belong together.",
+                stacklevel=2,
+            )
+            return 0
+        delay = int(self.delays[self.errors.argmin()])
+        if delay in self.delays[[0, -1]]:
+            warnings.warn(
+                f"The best delay, {delay} frames, is at the end of those tried. "
+                "Check that frames and commands start together, or allow a longer delay.",
+                stacklevel=2,
+            )
+        return delay
+
+
+def delay_curve(recordings: Sequence[Footage], max_delay: int) -> DelayCurve:
+    """Score every delay up to `max_delay` on the same transitions."""
+    typical_length = int(np.median([len(footage.frames) for footage in recordings]))
+    delays = np.arange(EARLIEST, min(max_delay, max(typical_length // 3, 1)) + 1)
+    before, after, commands = _common_transitions(recordings, delays)
+    n_cells = int(np.clip(len(before) // SAMPLES_PER_CELL, 4, MOST_CELLS))
+    cells = _cells(np.concatenate(commands), n_cells).reshape(len(delays), -1)
+    features, change = _probe(before, after)
+    return DelayCurve(delays, np.array([_held_out_error(features, change, c) for c in cells]))
+
+
+def _common_transitions(
+    recordings: Sequence[Footage], delays: Ints
+) -> tuple[Floats, Floats, list[NDArray[Any]]]:
+    """Flat frames of transitions whose command is known at every delay, and those commands."""
+    pairings = [[footage.pair(delay) for delay in delays] for footage in recordings]
+    common = [
+        np.flatnonzero(np.bincount(np.concatenate([rows for rows, _ in pairs])) == len(delays))
+        for pairs in pairings
+    ]
+    total = sum(map(len, common))
+    if total < FEWEST_TRANSITIONS:
+        raise InputError(
+            f"Estimating the delay takes {FEWEST_TRANSITIONS} transitions away from any gap or "
+            f"end, and there are {total}. Record for longer, or give the delay."
+        )
+    # A random share, since a fixed stride could fall in step with periodic commands.
+    rng = np.random.default_rng(0)
+    chosen = [rows[rng.random(len(rows)) < MOST_TRANSITIONS / total] for rows in common]
+    before, after = (
+        np.concatenate(
+            [one.frames[rows + step] for one, rows in zip(recordings, chosen, strict=True)],
+            dtype=np.float32,
+        )
+        for step in (0, 1)
+    )
+    commands = [
+        np.concatenate(
+            [
+                given[np.searchsorted(rows, keep)]
+                for (rows, given), keep in zip(at_delay, chosen, strict=True)
+            ]
+        )
+        for at_delay in zip(*pairings, strict=True)
+    ]
+    return before.reshape(len(before), -1), after.reshape(len(after), -1), commands
+
+
+def _cells(commands: NDArray[Any], n_cells: int) -> Ints:
+    """A cell for each command: its label, or what halving the widest cell again and again gives."""
+    if commands.dtype.kind not in "biuf":
+        return np.unique(as_commands(commands), return_inverse=True)[1]
+    vectors = as_commands(commands)
+    vectors = _unit(vectors - vectors.mean(axis=0), axis=0)
+    members = [np.arange(len(vectors))]
+    spreads = [len(vectors) * vectors.var(axis=0)]
+    while len(members) < n_cells and np.max(spreads) > 1e-9:
+        widest, dim = np.unravel_index(np.argmax(spreads), np.shape(spreads))
+        rows, _ = members.pop(widest), spreads.pop(widest)
+        above = vectors[rows, dim] > vectors[rows, dim].mean()
+        for part in (rows[above], rows[~above]):
+            members.append(part)
+            spreads.append(len(part) * vectors[part].var(axis=0))
+    cells = np.empty(len(vectors), int)
+    for cell, rows in enumerate(members):
+        cells[rows] = cell
+    return cells
+
+
+def _probe(before: Floats, after: Floats) -> tuple[Floats, Floats]:
+    """Features (probes, samples, features), and the change that needs the command to explain."""
+    centred = before - before.mean(axis=0)
+    detail = _unit(centred - centred.mean(axis=1, keepdims=True), axis=0)
+    probes = np.random.default_rng(0).permutation(before.shape[1])[:N_PROBES]
+    neighbours = np.argsort(-detail[:, probes].T @ detail, axis=1)[:, :N_NEIGHBOURS]
+    local = centred.T[neighbours].astype(float)
+    local[:, 1:] -= local[:, :1]
+    components = np.linalg.svd(centred[:, probes], full_matrices=False).U[:, :N_COMPONENTS]
+    shared = np.vstack([components.T, np.ones(len(before))])
+    stacked = np.hstack([local, np.broadcast_to(shared, (len(probes), *shared.shape))])
+    features = np.ascontiguousarray(_unit(stacked, axis=2).mT)
+    change = (after[:, probes] - before[:, probes]).T[..., None].astype(float)
+    gram = features.mT @ features + np.eye(features.shape[2])
+    return features, change - features @ np.linalg.solve(gram, features.mT @ change)
+
+
+def _held_out_error(features: Floats, change: Floats, cells: Ints) -> float:
+    half = np.arange(len(cells)) * N_BLOCKS // len(cells) % 2
+    ridge, gain = RIDGE * np.eye(features.shape[2]), 0.0
+    for cell in np.unique(cells):
+        moments = []
+        for side in (0, 1):
+            rows = np.flatnonzero((cells == cell) & (half == side))
+            inputs = features[:, rows]
+            moments.append((inputs.mT @ inputs, inputs.mT @ change[:, rows]))
+        for (gram, cross), (test_gram, test_cross) in (moments, moments[::-1]):
+            weights = np.linalg.solve(gram + ridge, cross)
+            gain += float(np.vdot(weights, 2 * test_cross - test_gram @ weights))
+    return 1 - gain / (float(np.vdot(change, change)) or 1.0)
+
+
+def _unit(values: Floats, axis: int) -> Floats:
+    """`values` with a mean square of one along `axis`, or zero where they are."""
+    size = np.sqrt(np.mean(np.square(values), axis=axis, keepdims=True))
+    return values / np.where(size > 0, size, 1)
