@@ -1,0 +1,228 @@
+"""A Volterra filter that goes on learning while it runs."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from reafference.errors import InputError, require_counts, require_positive
+from reafference.numerics.arrays import Floats, for_kernel
+from reafference.numerics.polynomial import count_terms
+from reafference.numerics.simd import padded
+from reafference.runtime import adaptive_kernel as ak
+from reafference.runtime import volterra_kernel as vk
+from reafference.runtime.filter import Filter, as_sample
+from reafference.runtime.frozen import freeze
+from reafference.runtime.volterra import Volterra, weights_on_features
+
+MAX_TERMS = 200_000
+MAX_RLS_TERMS = 10_000  # Its covariance is then 800 MB.
+_ROWS_PER_CALL = 2**13
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How the weights move. `AdaptiveVolterra` describes the fields."""
+
+    name: str = "nlms"
+    step_size: float | None = None
+    forgetting: float | None = None
+    regularization: float = 1e-3
+
+    def __post_init__(self) -> None:
+        if self.name not in ak.RULES:
+            raise InputError(f"rule must be one of {', '.join(ak.RULES)}, not {self.name!r}.")
+        given = {"step_size": self.step_size, "forgetting": self.forgetting}
+        require_positive(**{name: value for name, value in given.items() if value is not None})
+        require_positive(regularization=self.regularization)
+        if self.name == "nlms" and (self.step_size or 0) >= 2:
+            raise InputError(f"NLMS diverges with a step_size of 2 or more; got {self.step_size}.")
+        if (self.forgetting or 1) > 1:
+            raise InputError(f"forgetting must be at most 1, not {self.forgetting}.")
+
+    def check_size(self, n_terms: int) -> None:
+        limit = MAX_RLS_TERMS if self.name == "rls" else MAX_TERMS
+        if n_terms > limit:
+            raise InputError(
+                f"The filter has {n_terms:,} terms, and {self.name.upper()} takes at most "
+                f"{limit:,}. Use fewer taps or channels, or start from a fitted filter."
+            )
+
+    def settings(self, n_terms: int) -> list[float]:
+        step_size = self.step_size or (0.25 / n_terms if self.name == "lms" else 0.5)
+        forgetting = self.forgetting or 1 - 1 / max(1000, 20 * n_terms)
+        return [ak.RULES.index(self.name), step_size, forgetting, self.regularization]
+
+
+def as_filter(fitted: Any) -> Filter:
+    """The frozen filter of an estimator, a loaded model or a monitor."""
+    model = freeze(fitted)
+    model = getattr(model, "filter", model)
+    if not isinstance(model, Filter):
+        raise InputError(f"Expected a fitted filter, not a {type(model).__name__}.")
+    return model
+
+
+def unit_mobility(filter: Filter, products: float = 1.0, keep_rest: bool = False) -> Floats:
+    """The mobility with which a fitted filter adapts alike whatever its channels' units.
+
+    `products` is the mobility of the quadratic terms. `keep_rest` holds the constant and the
+    weights on the newest sample, which alone set a guided filter's output at rest.
+    """
+    volterra, std = filter.volterra, filter.inputs.std
+    per_channel = np.divide(1, std**2, out=np.zeros(len(std)), where=std > 0)
+    linear = np.tile(per_channel, 0 if volterra.linear is None else len(volterra.edges) - 1)
+    linear[: len(std)] *= not keep_rest
+    hidden = np.full(count_terms(volterra.n_hidden, 2), products)
+    hidden[: volterra.n_hidden] = 1
+    return np.concatenate([hidden, linear, [not keep_rest]])
+
+
+def blank_volterra(n_channels: int, n_taps: int, n_outputs: int, rule: Rule) -> Volterra:
+    """The filter with zero weights whose hidden values are the plain taps, newest first."""
+    require_counts(n_taps=n_taps, n_channels=n_channels, n_outputs=n_outputs)
+    size = n_channels * n_taps
+    rule.check_size(count_terms(size, 2) + 1)
+    return Volterra(
+        edges=np.arange(n_taps + 1),
+        center=np.zeros(n_channels),
+        initial=np.zeros(n_channels),
+        projection=weights_on_features(np.eye(size), n_channels),
+        bias=np.zeros(size),
+        offset=np.zeros(n_outputs),
+        linear=None,
+        hidden_linear=np.zeros((size, n_outputs)),
+        quadratic=np.zeros((n_outputs, size, size)),
+    )
+
+
+class AdaptiveStream:
+    """Runs `volterra` and adapts every weight after its projection. It needs no scikit-learn.
+
+    Parameters
+    ----------
+    volterra : Volterra
+        The filter to start from.
+    rule : Rule
+    mobility : (n_terms,), optional
+        A factor on each term's step size (LMS, NLMS) or starting variance (RLS), in the order
+        hidden values, their products, linear features, constant. 0 holds a weight still.
+    """
+
+    def __init__(self, volterra: Volterra, rule: Rule, mobility: Floats | None = None) -> None:
+        self._start, self._rule = volterra, rule
+        self._n_channels, self._n_outputs = volterra.n_channels, volterra.n_outputs
+        start = _weights_of(volterra)
+        n_terms = start.shape[1]
+        rule.check_size(n_terms)
+        width = padded(n_terms)
+        self._weights = np.ascontiguousarray(np.pad(start, ((0, 0), (0, width - n_terms))))
+        self._work = np.zeros((ak.TERMS + vk.CHUNK + 2, width))  # Stores run past the last row.
+        self._work[ak.MOBILITY, :n_terms] = 1 if mobility is None else mobility
+        self._covariance = np.eye(n_terms if rule.name == "rls" else 0, width)
+        self._covariance *= self._work[ak.MOBILITY] / rule.regularization
+        # Until targets arrive, the starting weights say how large an error can be.
+        self._settings = np.array([*rule.settings(n_terms), np.abs(start).sum()])
+        self._layout, self._memory = _without_outputs(volterra).start()
+        self._sample, self._target = np.zeros(self._n_channels), np.zeros(self._n_outputs)
+        self._diverged = False
+
+    def step(self, x: Any, target: Any = None) -> Floats:
+        """Return the output (n_outputs,) for the newest sample, then learn from `target`."""
+        _fill(self._sample, x)
+        if target is None:
+            self._target[...] = np.nan
+        else:
+            _fill(self._target, target)
+        output = np.empty(self._n_outputs)
+        self._adapt(self._sample, self._target, output)
+        return output
+
+    def run(self, values: Floats, targets: Floats) -> Floats:
+        """`step` on each row of `values` (rows, n_channels) and `targets` (rows, n_outputs)."""
+        expected = (len(values), self._n_channels), (len(values), self._n_outputs)
+        if (values.shape, targets.shape) != expected:
+            raise InputError(f"Expected shapes {expected}, not {values.shape, targets.shape}.")
+        outputs = np.empty(targets.shape)
+        for start in range(0, len(values), _ROWS_PER_CALL):
+            rows = slice(start, start + _ROWS_PER_CALL)
+            self._adapt(*(for_kernel(a[rows]).ravel() for a in (values, targets, outputs)))
+        return outputs
+
+    def reset(self) -> None:
+        """Forget the past samples, as at the start of a recording. The weights stay."""
+        self._layout[vk.CURSOR] = 0
+
+    def sibling(self) -> "AdaptiveStream":
+        """A stream with a past of its own that shares these weights, and all that they learn."""
+        other = copy.copy(self)
+        other._layout, other._memory = _without_outputs(self._start).start()
+        return other
+
+    def frozen(self) -> Volterra:
+        """The filter as it now stands."""
+        if self._diverged:
+            raise InputError(self._why_it_diverged())
+        start, n_hidden = self._start, self._start.n_hidden
+        upper = np.triu_indices(n_hidden)
+        sizes = [n_hidden, len(upper[0]), 0 if start.linear is None else len(start.linear), 1]
+        hidden, products, linear, offset, _ = np.split(
+            self._weights.copy(), np.cumsum(sizes), axis=1
+        )
+        triangle = np.zeros_like(start.quadratic)
+        triangle[:, upper[0], upper[1]] = products
+        return replace(
+            start,
+            offset=offset[:, 0],
+            linear=None if start.linear is None else linear.T,
+            hidden_linear=hidden.T,
+            quadratic=(triangle + triangle.transpose(0, 2, 1)) / 2,
+        )
+
+    def _adapt(self, samples: Floats, targets: Floats, outputs: Floats) -> None:
+        if self._diverged or ak.adapt(
+            self._layout, self._memory, self._weights, self._covariance, self._work,
+            self._settings, samples, targets, outputs,
+        ) >= 0:  # fmt: skip
+            self._diverged = True
+            raise InputError(self._why_it_diverged())
+        if limit := self._start.output_clip:
+            outputs.clip(-limit, limit, out=outputs)
+
+    def _why_it_diverged(self) -> str:
+        if self._rule.name == "lms":
+            return (
+                f"LMS diverged: the step size {self._settings[ak.STEP_SIZE]:.3g} is too large for "
+                'this input. Lower step_size, scale the input, or use rule="nlms".'
+            )
+        return (
+            f"{self._rule.name.upper()} diverged: the terms differ too much in size. "
+            "Centre the input and scale it to about 1."
+        )
+
+
+def _fill(sample: Floats, values: Any) -> None:
+    if isinstance(values, float) and len(sample) == 1:
+        sample[0] = values
+    elif isinstance(values, np.ndarray) and values.shape == sample.shape:
+        sample[...] = values
+    else:
+        sample[...] = as_sample(values, len(sample))
+
+
+def _weights_of(volterra: Volterra) -> Floats:
+    rows, columns = np.triu_indices(volterra.n_hidden)
+    products = volterra.quadratic[:, rows, columns] * np.where(rows == columns, 1, 2)
+    linear = [] if volterra.linear is None else [volterra.linear.T]
+    return np.hstack([volterra.hidden_linear.T, products, *linear, volterra.offset[:, None]])
+
+
+def _without_outputs(volterra: Volterra) -> Volterra:
+    return replace(
+        volterra,
+        offset=volterra.offset[:0],
+        linear=None if volterra.linear is None else volterra.linear[:, :0],
+        hidden_linear=volterra.hidden_linear[:, :0],
+        quadratic=volterra.quadratic[:0],
+    )

@@ -1,0 +1,197 @@
+"""The adaptive second-order Volterra filter of the gait paper's section 3.2."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_array, validate_data
+
+from reafference.errors import InputError
+from reafference.numerics.arrays import Floats
+from reafference.numerics.recordings import recordings
+from reafference.runtime.adaptive import (
+    AdaptiveStream,
+    Rule,
+    as_filter,
+    blank_volterra,
+    unit_mobility,
+)
+from reafference.runtime.filter import Filter, FilterStream
+from reafference.runtime.frozen import freeze
+from reafference.runtime.inputs import Inputs
+from reafference.slowness.series import checked_rows
+
+
+class AdaptiveVolterra(RegressorMixin, BaseEstimator):
+    """A second-order Volterra filter that learns a target signal one sample at a time.
+
+    With x the last `n_taps` samples of every channel, the output is ``c + f·x + xᵀHx``. That is
+    ``w·φ`` for the terms φ = (xᵢ, xᵢxⱼ with i ≤ j, 1). After each output, with e the error::
+
+        lms     w += step_size e φ
+        nlms    w += step_size e φ / (regularization + φ·φ)
+        rls     w += e P φ,  where P⁻¹ = forgetting P⁻¹ + φφᵀ starts at regularization × I
+
+    The rules do not scale the input, and learn fastest when it is centred and of a size near 1.
+    A row that is not finite, or whose target is not, gives an output and teaches nothing.
+
+    Parameters
+    ----------
+    n_taps : int
+        Samples of each channel, the newest included. The history starts filled with the first.
+    rule : {"nlms", "lms", "rls"}
+    step_size : float, optional
+        For LMS (default 0.25 / number of terms) and NLMS (default 0.5; below 2).
+    forgetting : float, optional
+        For RLS; 1 never forgets. The default remembers 20 samples a term, and at least 1,000.
+    regularization : float
+        For NLMS and RLS.
+    initial : fitted filter, optional
+        Start from a `SlowFilter`, `GuidedFilter` or loaded filter, and ignore `n_taps`. Its lags
+        and its projection stay as they are; every weight after them adapts.
+
+    Attributes
+    ----------
+    outputs_ : (rows,) or (rows, n_outputs)
+        The output for each row of the last `fit` or `partial_fit`, before learning from that row.
+    kernels_ : tuple
+        c (n_outputs,), f (n_outputs, m) and symmetric H (n_outputs, m, m). The m values of x run
+        over channels within taps, newest first. With `initial`, x is that filter's hidden layer.
+    model_ : Filter
+        The filter as it now stands, to save, export or run without learning.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).standard_normal(2000)
+    >>> y = 0.5 * x + x * np.roll(x, 1)
+    >>> adaptive = AdaptiveVolterra(n_taps=2, rule="rls").fit(x[1:, None], y[1:])
+    >>> round(adaptive.step(2.0, target=1 + 2 * x[-1]) - 2 * float(x[-1]), 2)
+    1.0
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+    __metadata_request__predict: ClassVar = {"groups": True}
+    _group: Any
+
+    def __init__(
+        self,
+        n_taps: int = 8,
+        rule: str = "nlms",
+        *,
+        step_size: float | None = None,
+        forgetting: float | None = None,
+        regularization: float = 1e-3,
+        initial: Any = None,
+    ) -> None:
+        self.n_taps = n_taps
+        self.rule = rule
+        self.step_size = step_size
+        self.forgetting = forgetting
+        self.regularization = regularization
+        self.initial = initial
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Start afresh and adapt once through `X` (rows, channels) and `y` (rows[, outputs])."""
+        self.__dict__.pop("_stream", None)
+        return self.partial_fit(X, y, groups)
+
+    def partial_fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Go on adapting. The rows continue the last recording, unless `groups` has a new label."""
+        fresh = not self.__sklearn_is_fitted__()
+        if y is None:
+            raise InputError("AdaptiveVolterra requires y to be passed, but the target y is None.")
+        values = validate_data(self, self._in_order(X), reset=fresh, ensure_all_finite=False)
+        y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        if len(y) != len(values):
+            raise InputError(f"y has {len(y)} rows, but X has {len(values)}.")
+        targets = y.reshape(len(y), -1)
+        if fresh:
+            self._begin(values.shape[1], targets.shape[1], scalar=y.ndim == 1)
+        outputs = np.empty(targets.shape)
+        labels = None if groups is None else np.asarray(groups)
+        for rows in recordings(len(values), labels):
+            if labels is not None and labels[rows.start] != self._group:
+                self._stream.reset()
+                self._group = labels[rows.start]
+            outputs[rows] = self._stream.run(values[rows], targets[rows])
+        self.outputs_ = outputs.reshape(y.shape)
+        return self
+
+    def step(self, x: Any, target: Any = None) -> Any:
+        """Return the output for the newest sample (channels,), then learn from `target`, if any.
+
+        It continues from `fit`, or from scratch. The output is a float if the target is a number.
+        """
+        if "_stream" not in self.__dict__:
+            self._begin(
+                np.size(x), None if target is None else np.size(target), np.ndim(target) < 1
+            )
+        output = self._stream.step(x, target)
+        return output.item() if self._scalar else output
+
+    def reset(self) -> None:
+        """Forget the past samples, as at the start of a recording. The weights stay."""
+        if self.__sklearn_is_fitted__():
+            self._stream.reset()
+
+    def predict(self, X: Any, groups: ArrayLike | None = None) -> Floats:
+        """Filter `X` with the present weights, without learning."""
+        values = checked_rows(self, self._in_order(X), fitting=False)
+        outputs = self.model_.transform(values, groups)
+        return outputs[:, 0] if self._scalar else outputs
+
+    def stream(self) -> FilterStream:
+        """The present filter, to be fed one sample at a time without learning."""
+        return freeze(self).stream()
+
+    @property
+    def model_(self) -> Filter:
+        return replace(self._filter, volterra=self._stream.frozen())
+
+    @property
+    def kernels_(self) -> tuple[Floats, Floats, Floats]:
+        volterra = self._stream.frozen()
+        return volterra.offset, volterra.hidden_linear.T, volterra.quadratic
+
+    def _in_order(self, X: Any) -> Any:
+        """A frame's columns in the order that the initial filter expects."""
+        if self.initial is None or not hasattr(X, "columns"):
+            return X
+        inputs = as_filter(self.initial).inputs
+        return inputs.rows(X) if inputs.channels else X
+
+    def _begin(self, n_channels: int, n_outputs: int | None, scalar: bool) -> None:
+        rule = Rule(self.rule, self.step_size, self.forgetting, self.regularization)
+        if self.initial is None:
+            volterra = blank_volterra(n_channels, self.n_taps, n_outputs or 1, rule)
+            names = tuple(getattr(self, "feature_names_in_", ())) or None
+            # An adaptive filter has no training scale, so none is claimed.
+            inputs = Inputs(names, None, np.zeros(n_channels), np.ones(n_channels))
+            start = Filter(inputs, tuple(f"y{k}" for k in range(volterra.n_outputs)), volterra)
+        else:
+            start = as_filter(self.initial)
+            has = start.volterra.n_channels, start.volterra.n_outputs
+            if has != (n_channels, n_outputs or has[1]):
+                raise InputError(
+                    f"The initial filter has {has[0]} channels and {has[1]} outputs; "
+                    f"got {n_channels} channels and {n_outputs} targets."
+                )
+        self._stream = AdaptiveStream(start.volterra, rule, unit_mobility(start))
+        self._filter, self._group, self.n_features_in_ = start, None, n_channels
+        self._scalar = scalar and start.volterra.n_outputs == 1
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_stream" in self.__dict__
+
+    def __sklearn_clone__(self) -> Self:
+        # Cloning would otherwise replace a fitted `initial` by an unfitted one.
+        return type(self)(**self.get_params(deep=False))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.multi_output = True
+        tags.regressor_tags.poor_score = True  # One pass over a few rows is not enough to learn.
+        return tags
