@@ -69,8 +69,19 @@ class LeakyIntegrators:
         self._fast = self._slow = 0.0
 
 
-def replay(stream: Stream, sensors: Floats) -> Floats:
-    """Return a stream's output on recorded rows, from its reset state."""
+def as_stream(model: Any) -> Stream:
+    """Return a fitted model's stream, or the argument if it is a stream already."""
+    stream = model.stream() if hasattr(model, "stream") else model
+    if not (hasattr(stream, "step") and hasattr(stream, "reset")):
+        raise InputError(
+            f"Expected an object with step(x) and reset(), or stream(); got {model!r}."
+        )
+    return stream
+
+
+def replay(filter: Any, sensors: Floats) -> Floats:
+    """Return the output of a stream or fitted filter on recorded rows, from its reset state."""
+    stream = as_stream(filter)
     stream.reset()
     return np.array([np.asarray(stream.step(row)).item() for row in sensors])
 
@@ -104,12 +115,13 @@ class GaitNetwork:
 
     def __init__(
         self,
-        filter: Stream,
+        filter: Any = None,
         channels: Sequence[str] = CHANNELS,
         reflexes: Sequence[Reflex] = (),
         stepping: bool = True,
     ) -> None:
-        self._filter, self._columns = filter, columns(channels)
+        self._filter = LeakyIntegrators() if filter is None else as_stream(filter)
+        self._columns = columns(channels)
         self._reflexes, self._stepping = reflexes, stepping
         self.reset()
 

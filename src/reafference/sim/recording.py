@@ -11,6 +11,7 @@ from reafference.sim.sensors import CHANNELS, RATE, columns
 
 FALLEN_TILT = 45.0
 """Degrees from upright at which the robot counts as fallen."""
+MAX_FORCE = 1000  # N. The robot weighs about 22.
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,13 @@ class Push:
     duration: float = 0.1
 
     def __post_init__(self) -> None:
-        finite = np.isfinite([self.time, self.force, self.direction, self.duration]).all()
-        if not (finite and self.time >= 0 and self.duration >= 1 / RATE):
+        finite = np.isfinite([self.time, self.direction, self.duration]).all()
+        if not (
+            finite and self.time >= 0 and self.duration >= 1 / RATE and abs(self.force) <= MAX_FORCE
+        ):
             raise InputError(
-                f"A push needs finite values, a time of 0 or more and at least {1 / RATE} s of "
-                f"duration, got {self}."
+                f"A push needs a time of 0 or more, a duration of {1 / RATE} s or more and a force "
+                f"of at most {MAX_FORCE} N, got {self}."
             )
 
     @property

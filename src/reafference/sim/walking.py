@@ -9,7 +9,7 @@ import numpy as np
 
 from reafference.errors import InputError
 from reafference.sim.humanoid import FRICTION, STANDING, Humanoid
-from reafference.sim.network import GaitNetwork, LeakyIntegrators, Reflex
+from reafference.sim.network import GaitNetwork, Reflex
 from reafference.sim.recording import FALLEN_TILT, Push, Walk
 from reafference.sim.sensors import ALL_CHANNELS, CHANNELS, RATE, Accelerometers, SensorFault
 
@@ -60,9 +60,11 @@ def walk(
     >>> run.sensors.shape[1], run.fell
     (8, True)
     """
-    network = GaitNetwork(_as_stream(filter), channels, reflexes, stepping)
+    network = GaitNetwork(filter, channels, reflexes, stepping)
     loop = _Loop(network, _ticks(seconds), seed, faults, friction)
     for push in pushes:
+        if push.time >= seconds:
+            raise InputError(f"The push at {push.time} s comes after the walk of {seconds} s.")
         loop.add(push)
     return loop.run(_ticks(seconds), stop_at_fall)
 
@@ -95,7 +97,7 @@ def pushed_walks(
     >>> [run.fell for run in pushed_walks(pushes)]
     [False, True]
     """
-    network = GaitNetwork(_as_stream(filter), channels, reflexes)
+    network = GaitNetwork(filter, channels, reflexes)
     for group, first in enumerate(range(0, len(pushes), PUSHES_PER_SEED)):
         batch = pushes[first : first + PUSHES_PER_SEED]
         ends = [push.rows.start + _ticks(follow) for push in batch]
@@ -108,15 +110,6 @@ def pushed_walks(
             loop.restore(moments[push.rows.start])
             loop.add(push)
             yield loop.run(end, stop_at_fall)
-
-
-def _as_stream(filter: Any) -> Any:
-    if filter is None:
-        return LeakyIntegrators()
-    stream = filter.stream() if hasattr(filter, "stream") else filter
-    if not (hasattr(stream, "step") and hasattr(stream, "reset")):
-        raise InputError(f"A filter needs step(x) and reset(), or stream(); got {filter!r}.")
-    return stream
 
 
 def _ticks(seconds: float) -> int:
