@@ -64,10 +64,12 @@ class Clock:
         total = None
         for name, unit in self.parts.items():
             ticks = as_numbers(self.table.columns[name][rows])
+            ticks = without_overflow(ticks, (16, 24, 32)) if unit < 1 else ticks
             # Dividing by a whole number rounds once; multiplying by 0.001 would round twice.
             part = ticks if unit == 1 else ticks / round(1 / unit) if unit < 1 else ticks * unit
             total = part if total is None else total + part
-        return np.asarray(total)
+        is_time_of_day = self.unit == 3600 and len(self.parts) > 1
+        return _unwrapped(pl.Series(total), DAY) if is_time_of_day else np.asarray(total)
 
 
 def find_clocks(table: Table) -> list[Clock]:
@@ -104,7 +106,7 @@ def as_clock(table: Table, name: str, insist: bool = False) -> Clock | None:
     for unit in (1.0, 1e-3, 1e-6, 1e-9):
         if 0.9e9 < size * unit < 4.2e9 and 1e-5 < step * unit < 15:  # Since 1970, in this century.
             return Clock(table, {name: unit})
-    if 3e4 < size < 8e5 and step < 1e-5:  # The day numbers of spreadsheets and MATLAB.
+    if 3e4 < size < 8e5 and step < 5e-5:  # The day numbers of spreadsheets and MATLAB.
         return Clock(table, {name: DAY})
     if step < 0.75:
         return Clock(table, {name: 1.0})
@@ -168,9 +170,24 @@ def _text_seconds(text: pl.Series) -> Floats:
         + pl.col("milli").cast(pl.Float64).fill_null(0) / 1000
         + DAY * (date != date.shift()).fill_null(False).cum_sum()
     ).to_series()
-    turn = DAY if parts["hour"].count() else 3600.0
-    wraps = (seconds.forward_fill().diff() < -0.99 * turn).fill_null(False).cum_sum()
-    return (seconds + turn * wraps).to_numpy()
+    return _unwrapped(seconds, DAY if parts["hour"].count() else 3600.0)
+
+
+def without_overflow(ticks: Floats, bits: tuple[int, ...]) -> Floats:
+    """`ticks` carried on where a register with one of these numbers of bits turned over."""
+    falls = np.flatnonzero(ticks[1:] < ticks[:-1])
+    turns = 2.0 ** np.array(bits)
+    if not len(falls) or not len(turns := turns[turns > np.nanmax(ticks)]):
+        return ticks
+    steps = np.diff(ticks)
+    falls = falls[steps[falls] + turns[0] <= 8 * np.nanmedian(steps)]
+    return ticks + turns[0] * np.searchsorted(falls, np.arange(len(ticks)))
+
+
+def _unwrapped(seconds: pl.Series, turn: float) -> Floats:
+    """A time of day carried on past midnight, or minutes past the hour."""
+    steps = seconds.fill_nan(None).forward_fill().diff()
+    return (seconds + turn * (steps < -0.99 * turn).fill_null(False).cum_sum()).to_numpy()
 
 
 def _year_first_seconds(text: pl.Series) -> Floats | None:
@@ -204,7 +221,7 @@ def _is_called_time(table: Table, name: str) -> bool:
         or (others == ["t"] and (is_first or name != "T"))
         or (not others and any(word in _UNITS and (is_first or len(word) > 1) for word in parts))
         or table.units.get(name, "").casefold() in _UNITS.keys() - {"h", "us"}
-        or bool(re.search(r"[(\[][mµμn]?s(ec)?[)\]]$", name))
+        or bool(re.search(r"[(\[][muµμn]?s(ec)?[)\]]$", name))
     )
 
 

@@ -47,7 +47,7 @@ class Columns:
             if not sensors:
                 found = listed((f"{name} ({role})" for name, role in self.roles.items()), 20)
                 raise InputError(f"It has no sensor column, only: {found}. Name --channels.")
-            self.notes += self._left_out()
+            self.notes += self._left_out(but)
             return [name for name in sensors if self.table_of[name] is self.tables[0]]
         wanted = [wanted] if isinstance(wanted, str) else wanted
         meant = {}
@@ -74,7 +74,8 @@ class Columns:
             raise InputError(f"The column {name} holds text such as {example!r}, not numbers.")
         return column
 
-    def _left_out(self) -> list[str]:
+    def _left_out(self, but: Sequence[str]) -> list[str]:
         kinds = [role for role in Role if role not in (Role.SENSOR, Role.CLOCK)]
-        parts = [f"{listed(names, 4)} ({role})" for role in kinds if (names := self.having(role))]
+        left = {role: [name for name in self.having(role) if name not in but] for role in kinds}
+        parts = [f"{listed(names, 4)} ({role})" for role, names in left.items() if names]
         return [f"Left out {'; '.join(parts)}."] if parts else []

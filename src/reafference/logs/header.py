@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from reafference.errors import InputError
-from reafference.logs.layout import COMMENT, LABEL, Dialect, Layout, is_comment
+from reafference.logs.layout import LABEL, Dialect, Layout, is_comment
 
 _UNIT = re.compile(
     r"(?i)[\[(].*[\])]|.*[/°%²^].*|-|no_units?|none|n/?a|a\.?u\.?|unitless|raw|counts?|lsb|ticks?"
@@ -14,15 +14,17 @@ _UNIT = re.compile(
 )
 _NUMBER = r"(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)"
 _THEN = rf"(?:[ _]*[\[(]?k?hz[\])]?)?[\s:=,;\x22]*(?:is |of |at )?{_NUMBER}\s*(k(?=hz))?"
-_RATE_PHRASES = (
+_NO_FILTER = r"(?! ?(?:filter|cut|low|high|[lh]pf|notch|band))"
+_PERIOD = rf"(?:sampl\w*[ _]*(?:period|interval|time)|\bdt)\W{{1,4}}{_NUMBER}\s*([muµ]?)s\b"
+# From the surest to the vaguest.
+_PHRASES = (
     rf"(?:sampl\w*|update|data|output|frame|logging)[ _]*(?:rate|freq\w*){_THEN}",
-    rf"(?:^|[#/%,;:(])\W*(?:rate|freq\w*|fs|odr){_THEN}",
-    rf"(?<![\w.,]){_NUMBER}\s*(k)?hz\b",
+    _PERIOD,
+    rf"(?:^|[#/%,;:(])\W{{0,9}}(?:rate|freq\w*|fs|odr){_THEN}",
+    rf"\bat {_NUMBER}\s*(k)?hz\b",
+    rf"(?<![\w.,]){_NUMBER}\s*(k)?hz\b{_NO_FILTER}",
 )
-_PERIOD_PHRASE = (
-    rf"(?:sampl\w*[ _]*(?:period|interval|time)|\bdt|\bdelta_x)\W{{1,4}}{_NUMBER}\s*([muµ]?)s\b"
-)
-_OTHER_FREQUENCY = r"filter|cut-?off|pass|lpf|hpf|bandwidth|notch|cpu|clock|baud|mains|spi|i2c|pwm"
+_OTHER_FREQUENCY = r"filter|cut-?off|pass|[lh]pf|bandwidth|notch|cpu|clock|baud|mains|spi|i2c|pwm"
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,8 @@ class Header:
 
 
 def read_header(lines: list[str], layout: Layout) -> Header:
-    if _is_numbered(lines, layout):
-        return Header([""] * layout.width, [], stated_rate(lines[: layout.start]), layout.start + 1)
+    if (numbered := _numbered_names(lines, layout)) is not None:
+        return Header(numbered, [], None, layout.start + 1)
     found = _header_rows(lines, layout)
     rows = list(found.values())
     units = next((row for row in rows[1:] if _are_units(row)), [])
@@ -51,28 +53,31 @@ def read_header(lines: list[str], layout: Layout) -> Header:
 def stated_rate(lines: list[str]) -> float | None:
     """The sample rate in Hz that a comment gives. A filter's frequency is not it."""
     lines = [line[:1000].lower() for line in lines]
-    for phrase in (_RATE_PHRASES[0], _PERIOD_PHRASE, *_RATE_PHRASES[1:]):
+    for phrase in _PHRASES:
         found = {
-            (float(number.replace(",", ".")), prefix)
+            (float(match[1].replace(",", ".")), match[2] or "")
             for line in lines
-            if phrase == _RATE_PHRASES[0] or not re.search(_OTHER_FREQUENCY, line)
-            for number, prefix in re.findall(phrase, line)
+            for match in re.finditer(phrase, line)
+            if phrase == _PHRASES[0] or not re.search(_OTHER_FREQUENCY, line[: match.start()][-30:])
         }
         if len(found) == 1:
             [(number, prefix)] = found
             number *= {"": 1, "k": 1e3, "m": 1e-3}.get(prefix, 1e-6)
             if 0 < number < 1e9:
-                return 1 / number if phrase == _PERIOD_PHRASE else number
+                return 1 / number if phrase == _PERIOD else number
     return None
 
 
-def _is_numbered(lines: list[str], layout: Layout) -> bool:
-    """Whether the first line is 0, 1, 2, ..., as a data frame without names is written."""
+def _numbered_names(lines: list[str], layout: Layout) -> list[str] | None:
+    """The names, if the first line counts the columns, as a data frame without names is written."""
     cells = layout.dialect.split(lines[layout.start])
-    cells = cells[1:] if not cells[0] else cells
-    counts_up = len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
-    whole = all(cell.isdigit() for row in layout.sample for cell in row)
-    return counts_up and not whole and not any(map(str.strip, lines[: layout.start]))
+    corner = [] if layout.dialect.holds_number(cells[0]) else cells[:1]
+    numbers = cells[len(corner) :]
+    counts = [[str(first + step) for step in range(len(numbers))] for first in (0, 1)]
+    whole = all(row[-1].lstrip("-").isdigit() for row in layout.sample)
+    if len(cells) < 2 or numbers not in counts or whole or any(lines[: layout.start]):
+        return None
+    return cells if any(corner) else [""] * len(cells)
 
 
 def _header_rows(lines: list[str], layout: Layout) -> dict[int, list[str]]:
@@ -109,7 +114,8 @@ def _header_rows(lines: list[str], layout: Layout) -> dict[int, list[str]]:
 def _fitted(line: str, layout: Layout) -> list[str] | None:
     """The line as one name a column, if it can be split so."""
     commented = is_comment(line)
-    line = re.sub(rf"(?i){COMMENT}+ *((columns|fields|format|header) *: *)?", "", line)
+    if commented:
+        line = re.sub(r"(?i)^\s*[#/%;]+ *((columns|fields|format|headers?) *[:,] *)?", "", line)
     dialect = layout.dialect
     splits = [dialect.split(line), Dialect(",", ".").split(line)]
     if dialect.separator == " ":
@@ -128,7 +134,7 @@ def _fitted(line: str, layout: Layout) -> list[str] | None:
         if len(cells) == n_used - 1 and not commented and _starts_with_row_names(layout):
             cells = ["", *cells]
         spare_names = cells is splits[0] and dialect.separator != " " and layout.width > 1
-        if n_used <= len(cells) and (len(cells) <= layout.width or (spare_names and not commented)):
+        if n_used <= len(cells) and (len(cells) <= layout.width or spare_names):
             if re.fullmatch(r"[\d:.]+", cells[0]) and ":" in cells[0]:
                 cells[0] = ""  # A serial monitor stamps the header too.
             return cells + [""] * (layout.width - len(cells))
@@ -150,13 +156,14 @@ def _are_units(row: list[str]) -> bool:
 
 def _names(rows: list[list[str]]) -> list[str]:
     """The lowest row that tells the columns apart, or else the rows joined."""
+    columns = list(zip(*rows, strict=False))
     for row in reversed(rows):
         named = [cell for cell in row if cell]
-        if len(set(named)) == len(named) and 2 * len(named) > len(row):
-            return [
-                cell or next((other[index] for other in rows if any(other[index:][:1])), "")
-                for index, cell in enumerate(row)
-            ]
+        complete = all(
+            cell or not any(column) for cell, column in zip(row[1:], columns[1:], strict=False)
+        )
+        if len(set(named)) == len(named) and complete:
+            return [row[0] or next(filter(None, reversed(columns[0])), ""), *row[1:]]
     # A group's name stands over its first column only.
     groups = [list(accumulate(row, lambda left, cell: cell or left)) for row in rows[:-1]]
     return [" ".join(filter(None, parts)) for parts in zip(*groups, rows[-1], strict=False)]

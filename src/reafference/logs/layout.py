@@ -10,21 +10,20 @@ from reafference.errors import InputError
 from reafference.logs.table import check_size
 
 # These patterns also run in polars, so they keep to what both engines know.
-COMMENT = r"^\s*(#|//|%)"
+COMMENT = r"^\s*(#|//|%|; ?[A-Za-z][^;]*$)"
 MISSING = r"(?i)^([-+]?(nan(\(ind\))?|inf(inity)?|ovf)|n/?a|null|none|nat|-+|\?|#.*)?$"
 LABEL = r"^[\[({]*\s*(?:[\x22']?([A-Za-z_][\w .]*)[\x22']?\s*[:=]\s*)?[\[(]*"
 CLOSING = r"[\])}]*;?$"
-# How a line is rewritten before it is split: a serial monitor's stamp becomes a cell of its own,
-# and between aligned columns a date stays with its time.
-ARROW = r"\s+->\s+"
-DATE_THEN_TIME = r"(\d[-/.]\d+[-/.]\d+) (\d+:\d\d)"
 
 _SAMPLE_LINES = 200
+# For each decimal mark: what may stand between thousands, and a number.
+GROUPING = {".": "[,'\xa0\u202f]", ",": "[.'\xa0\u202f]"}
 _NUMBER = {
-    mark: re.compile(rf"[-+−]?(?:[0-9]+(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?")
-    for mark in ".,"
+    mark: re.compile(
+        rf"[-+−]?((\d+([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?|\d{{1,3}}({group}\d{{3}})+[{mark}]\d+)"
+    )
+    for mark, group in GROUPING.items()
 }
-_NUMBER_IN_OTHER_STYLE = re.compile(r"[-+−(]?\d{1,3}([., '\xa0\u202f])\d{3}(\1\d{3})*(?!\1)[.,]\d+")
 _TIME_OF_DAY = re.compile(r"\d:\d\d")
 
 
@@ -35,10 +34,26 @@ class Dialect:
     separator: str
     decimal: str
 
+    @property
+    def rewrites(self) -> list[tuple[str, str]]:
+        """Patterns and their replacements, which make a line ready to be split."""
+        rewrites = [
+            (r"\s->\s+", self.separator),  # A serial monitor's stamp is a cell of its own.
+            (r'"([\w .]+)" *:', r"\1:"),  # A quoted label.
+            (f'[{self.separator}] +"', f'{self.separator}"'),
+        ]
+        if self.separator != " ":
+            return rewrites
+        return [
+            *rewrites,
+            (r"(\d[-/.]\d+[-/.]\d+) (\d+:\d\d)", r"\1T\2"),  # A date stays with its time,
+            (r"(\w) ?([:=]) +", r"\1\2"),  # and a label with its number.
+        ]
+
     def split(self, line: str) -> list[str]:
-        line = re.sub(ARROW, self.separator, line) if "->" in line else line
-        if self.separator == " ":
-            line = " ".join(re.sub(DATE_THEN_TIME, r"\1T\2", line).split())
+        line = " ".join(line.split()) if self.separator == " " else line
+        for pattern, replacement in self.rewrites if re.search('[">:=]', line) else ():
+            line = re.sub(pattern, replacement, line)
         if '"' not in line or len(line) > csv.field_size_limit():
             return [cell.strip() for cell in line.split(self.separator)]
         reader = csv.reader([line], delimiter=self.separator, skipinitialspace=True)
@@ -50,6 +65,11 @@ class Dialect:
     def holds_number(self, cell: str) -> bool:
         """Whether it is a number, bare or dressed as in ``ax:0.12`` or ``[0.12``."""
         return self.is_number(cell) or self.is_number(undressed(cell))
+
+    def looks_numeric(self, cell: str) -> bool:
+        """Whether it is meant as a number, even in a style that will be refused."""
+        bare = cell.strip("()-").replace("," if self.decimal == "." else ".", self.decimal)
+        return self.holds_number(cell) or self.holds_number(bare)
 
 
 @dataclass(frozen=True)
@@ -80,8 +100,8 @@ def is_comment(line: str) -> bool:
 def find_layout(lines: list[str]) -> Layout:
     """The reading of `lines` that gives the most numbers."""
     body = [line for line in lines if re.search(r"\d", line) and not is_comment(line)]
-    # The later half, so that a long preamble cannot outvote the table.
-    body = body[len(body) // 2 :]
+    # The later lines, so that a long preamble cannot outvote the table.
+    body = body[-max(len(body) // 4, min(30, len(body) // 2 + 1)) :]
     body = body[:: max(1, len(body) // _SAMPLE_LINES) | 1]
     dialects = [Dialect(*marks) for marks in product(",;\t| ", ".,")]
     check_size(0, max((len(d.split(line)) for d in dialects for line in body[-1:]), default=0))
@@ -120,31 +140,28 @@ def _score(dialect: Dialect, lines: list[str]) -> float:
 
 
 def _is_numeric(dialect: Dialect, cells: list[str]) -> bool:
-    """Mostly numbers, or empty so far. Those in a style that is not read get an error later."""
+    """Mostly numbers, or empty so far."""
     cells = [cell for cell in cells[:60] if not is_missing(cell)]
-    numbers = sum(
-        dialect.holds_number(cell.strip("()-")) or bool(_NUMBER_IN_OTHER_STYLE.match(cell))
-        for cell in cells
-    )
+    numbers = sum(map(dialect.looks_numeric, cells))
     return 2 * numbers >= len(cells)
 
 
 def _first_row(lines: list[str], dialect: Dialect, numeric: list[bool], fewest: int) -> int:
     """The first line of numbers that no new header follows closely, as one does a line of settings."""
-    candidate, n_rows, above = None, 0, set()
+    candidate, n_rows, above = None, 0, {}
     for index, line in enumerate(lines):
         cells = dialect.split(line)
         if is_comment(line) or len(cells) < min(fewest, len(numeric) - 1):
             continue
         filled = [cell for cell, wanted in zip(cells, numeric, strict=False) if wanted and cell]
-        numbers = sum(map(dialect.holds_number, filled))
-        words = sum(not (dialect.holds_number(cell) or is_missing(cell)) for cell in filled)
-        if numbers > words and len(cells) >= fewest:
+        numbers = sum(map(dialect.looks_numeric, filled))
+        words = len(filled) - numbers - sum(map(is_missing, filled))
+        if numbers > words - (index - 1 in above.values() and numbers > 0) and len(cells) >= fewest:
             candidate = index if candidate is None else candidate
             if (n_rows := n_rows + 1) == 5:
                 break
         elif 2 * words > max(len(filled), sum(numeric) / 2) and line not in above:
-            above.add(line)
+            above[line] = index
             if any(map(dialect.holds_number, dialect.split("".join(lines[index + 1 :][:1])))):
                 candidate, n_rows = None, 0
     if candidate is None:

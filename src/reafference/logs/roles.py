@@ -35,7 +35,7 @@ _COUNTER = re.compile(
 _MOTION = re.compile(r"enc(oder)?|odom\w*|wheel|motor|joint|pos(ition)?|angle|left|right")
 _MARKER = re.compile(
     r"labels?|class|activity|annotation|anomaly|markers?|events?|trigger|tag|flags?|status|state"
-    r"|mode|valid|fall(s|en|ing)?|fell|pushed|alarm|subject|user|participant|trial|session|run"
+    r"|mode|valid|fall(s|en|ing)?|fell|down|pushed|alarm|subject|user|participant|trial|session|run"
     r"|episode|recording|group|id|accuracy|checksum|crc|clipping"
 )
 
@@ -45,7 +45,9 @@ def find_roles(table: Table, clock_columns: Collection[str]) -> dict[str, Role]:
         name: Role.CLOCK if name in clock_columns else _role(table, name) for name in table.columns
     }
     sensors = [name for name, role in roles.items() if role is Role.SENSOR]
-    patchy = [name for name in sensors if _is_patchy(table.columns[name])]
+    patchy = [
+        name for name in sensors if name not in table.faults and _is_patchy(table.columns[name])
+    ]
     return roles | dict.fromkeys(patchy if patchy != sensors else [], Role.PATCHY)
 
 
@@ -62,7 +64,9 @@ def as_channel(column: pl.Series) -> pl.Series | None:
 
 def _role(table: Table, name: str) -> Role:
     column = table.columns[name]
-    if column.null_count() == len(column):
+    if name in table.faults and not column.count():
+        return Role.SENSOR  # So that its fault is reported.
+    if column.null_count() == len(column) or (column.dtype == pl.String and (column == "").all()):
         return Role.EMPTY
     if not column.dtype.is_numeric():
         return Role.TEXT if as_channel(column[:SAMPLE_ROWS]) is None else Role.MARKER
@@ -80,8 +84,13 @@ def _role(table: Table, name: str) -> Role:
     if _is_counter(table, name, parts, sample, whole):
         return Role.COUNTER
     flagged = parts[:1] in (["is"], ["has"]) or any(map(_MARKER.fullmatch, parts[-1:] + parts[:1]))
-    if whole and flagged and _has_few_levels(column):
-        return Role.MARKER
+    if whole and (flagged or name in table.unnamed):
+        # Labels are whole numbers that mostly stay as they are. Without a name, that must be plain.
+        values = as_numbers(column.drop_nulls())
+        changes = np.sum(values[1:] != values[:-1]) / len(values)
+        few = changes < 0.2 or column.n_unique() <= 16 if flagged else 0 < changes < 0.002
+        if few and not np.any(values % 1 > 0):
+            return Role.MARKER
     return Role.SENSOR
 
 
@@ -97,18 +106,11 @@ def _is_counter(table: Table, name: str, parts: list[str], sample: Floats, whole
         return bool(even and name == next(iter(table.columns)))
     if name in table.unnamed:
         return bool(rising)
-    if any(map(_COUNTER.fullmatch, parts)) and np.sum(steps > 0) > 5 * np.sum(steps < 0):
+    if any(map(_COUNTER.fullmatch, parts)) and np.sum(steps > 0) > 2 * np.sum(steps < 0):
         return True
     return bool(
         even and np.mean(steps == step) > 0.9 or rising and name == next(iter(table.columns))
     )
-
-
-def _has_few_levels(column: pl.Series) -> bool:
-    """Whole numbers that mostly stay as they are, or take few values."""
-    values = as_numbers(column)
-    changes = np.mean(values[1:] != values[:-1]) if len(values) > 1 else 0
-    return not np.any(values % 1 > 0) and (changes < 0.2 or column.n_unique() <= 16)
 
 
 def _is_patchy(column: pl.Series) -> bool:
@@ -120,4 +122,4 @@ def _is_patchy(column: pl.Series) -> bool:
     if len(rows) < max(2, 0.02 * n_rows) or rows[0] > max(10, 0.1 * n_rows):
         return True
     holes = np.diff(rows, append=n_rows) - 1
-    return bool(np.median(holes) == 0 and holes[holes > 25].sum() > 0.1 * n_rows)
+    return bool(np.mean(holes > 0) < 0.1 and holes[holes > 25].sum() > 0.1 * n_rows)

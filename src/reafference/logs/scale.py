@@ -54,25 +54,26 @@ def unit_factors(trained: Inputs, scale: Scale) -> Floats:
     """For each channel, the factor by which its units seem to differ from training, or 1."""
     if trained.motion is None or scale.inputs.motion is None:
         return np.ones(len(trained.mean))
+    then, now = trained.motion, scale.inputs.motion
     with np.errstate(divide="ignore", invalid="ignore"):
-        then, now = trained.motion, scale.inputs.motion
-        motion = now[-1] / then[-1]
-        reshaped = np.max(np.abs(np.log(now[:-1] / then[:-1] / motion)), axis=0)
-        offset = scale.level[1] / np.abs(trained.mean)
-
+        motion, offset = now[-1] / then[-1], scale.level[1] / np.abs(trained.mean)
+        same_shape = _near(now / then, motion, 1.6).all(axis=0)
         # A channel with a steady offset, as under gravity, shows its units even at rest.
         steady = np.abs(trained.mean) > 1.5 * trained.std
         by_offset = steady & _offset_is_rescaled(trained, scale, offset, motion)
-        unchanged = steady & _near(offset, 1, 1.5)
 
-        larger = (motion > 5) & (scale.activity[0] > 1.5 * then[-1])
-        smaller = (motion < 1 / 5) & (scale.activity[1] < 0.6 * then[-1])
-        # Drifting channels and slow ones, such as temperature, say nothing about movement.
+        # Channels that hardly move for their size, such as a temperature, tell nothing.
         telling = (motion > 0) & np.isfinite(motion) & (then[-1] > 0.02 * np.abs(trained.mean))
-        by_motion = np.zeros(len(motion), bool)
-        for suspects, sign in ((larger, 1), (smaller, -1)):
-            suspects = suspects & telling & ~unchanged & (reshaped < np.log(1.6))
-            if suspects.any() and _only_suspects_moved(motion**sign, suspects, telling, by_offset):
+        doubtful = telling & ~(steady & _near(offset, 1, 1.5))
+        larger = doubtful & (motion > 5) & (scale.activity[0] > 1.5 * then[-1])
+        smaller = doubtful & (motion < 1 / 5) & (scale.activity[1] < 0.6 * then[-1])
+        # A channel that moved in training does not move twenty times more while others keep calm.
+        by_motion = larger & (motion > 20) & (then[0] < 0.8 * then[-1])
+        by_motion &= 3 * np.sum(telling & (motion < 1.7)) >= telling.sum()
+        for suspects, ratio in ((larger & same_shape, motion), (smaller & same_shape, 1 / motion)):
+            witnesses = telling & same_shape & (ratio < 1.7)
+            vouched = by_offset.any() or 3 * witnesses.sum() >= telling.sum()
+            if vouched or (np.all(suspects == telling) and _one_factor(ratio[suspects])):
                 by_motion |= suspects
     return np.where(by_offset, offset, np.where(by_motion, motion, 1.0))
 
@@ -104,29 +105,18 @@ def _is_known(ratio: Floats, factor: float) -> Bools:
     return np.any([_near(size, known, factor) for known in _KNOWN_FACTORS], axis=0)
 
 
+def _one_factor(ratios: Floats) -> bool:
+    """Whether all channels changed more alike than a change of behaviour makes them."""
+    return bool(_near(ratios, ratios[:, None], 2.5).all() or _is_known(ratios, 1.2).all())
+
+
 def _offset_is_rescaled(trained: Inputs, scale: Scale, offset: Floats, motion: Floats) -> Bools:
-    size = np.abs(trained.mean)
-    # After a fall gravity shows in another channel.
-    moved_over = np.any(
-        (scale.level[1] > 0.5 * size[:, None])
-        & (size < 0.5 * size[:, None])
-        & (scale.level[1] > 2 * trained.std)
-        & (scale.level[1] < 1.5 * size[:, None]),
-        axis=1,
-    )
+    size, level = np.abs(trained.mean), scale.level[1]
+    # After a fall the same gravity shows in another channel.
+    gained = level[level > 2 * np.maximum(size, trained.std)]
+    moved_over = _near(gained, 0.85 * size[:, None], 1.7).any(axis=1)
     shrunk = (offset < 1 / 4) & (scale.level[2] < size / 2) & ~moved_over
-    grown = offset > 4
-    gravities = (1.0, GRAVITY, 1000.0)
-    is_gravity = np.any([_near(size, 0.85 * g, 1.3) for g in gravities], axis=0)
-    return (shrunk | grown) & ((is_gravity & _is_known(offset, 1.2)) | _near(motion, offset, 1.5))
-
-
-def _only_suspects_moved(ratio: Floats, suspects: Bools, telling: Bools, proven: Bools) -> bool:
-    """Whether other channels vouch that the robot did what it did in training, or need not."""
-    witnesses = telling & (ratio < 2) & (ratio < ratio[suspects].min() / 3)
-    if proven.any() or 3 * witnesses.sum() >= telling.sum():
-        return True
-    alike = _near(ratio[suspects].max(), ratio[suspects].min(), 1.3)
-    return bool(
-        suspects.sum() == telling.sum() and (alike or _is_known(ratio[suspects], 1.2).all())
-    )
+    # One axis carries between 0.6 and all of gravity.
+    is_gravity = _near(size[:, None], 0.85 * np.array([1, GRAVITY, 1000]), 1.3).any(axis=1)
+    converted = is_gravity & _is_known(offset, 1.2)
+    return (shrunk | (offset > 4)) & (converted | _near(motion, offset, 1.5))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from reafference.errors import InputError
-from reafference.logs.clocks import SAMPLE_ROWS, Clock, as_clock, as_numbers
+from reafference.logs.clocks import SAMPLE_ROWS, Clock, as_clock, as_numbers, without_overflow
 from reafference.logs.columns import Columns
 from reafference.logs.names import find_column
 from reafference.logs.roles import Role
@@ -134,11 +134,8 @@ def _count(table: Table, rows: Bools | None, counters: list[str]) -> Floats:
         count = count if rows is None else count[rows]
         steps = np.diff(count)
         if len(steps) and np.mean(steps == 1) > 0.8:
-            count, _ = mend_stamps(count)
-            steps = np.diff(count)
-            wrap = 2 ** np.ceil(np.log2(max(count.max(), 0) + 1))
-            wrapped = (steps < 0) & (steps + wrap < 32) & (wrap >= 256)
-            return np.concatenate([[0], np.cumsum(steps + wrap * wrapped)])
+            count, _ = mend_stamps(without_overflow(count, (8, 16, 32)))
+            return count - count[0]
     numbers = np.arange(table.n_rows if rows is None else rows.sum(), dtype=float)
     if rows is None and table.restarts:
         starts = np.array([0, *table.restarts])

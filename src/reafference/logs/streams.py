@@ -61,9 +61,11 @@ def own_rows(chosen: list[pl.Series], others: list[pl.Series]) -> Bools | None:
 
 def is_slower(column: pl.Series, rows: Bools | None) -> bool:
     """Whether the column has values on its own schedule, and not merely a few holes."""
-    return 4 * (column if rows is None else column.filter(rows)).null_count() > (
-        len(column) if rows is None else rows.sum()
-    )
+    column = column if rows is None else column.filter(rows)
+    if 4 * column.null_count() <= len(column):
+        return False
+    spacing = np.diff(column.is_not_null().arg_true().to_numpy())
+    return not len(spacing) or bool(np.mean(spacing > 1) >= 0.1)
 
 
 def latest(column: pl.Series, stamps: Floats, at: Floats) -> tuple[Floats, float]:

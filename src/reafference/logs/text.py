@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,9 @@ from charset_normalizer import from_bytes
 from reafference.errors import InputError
 from reafference.logs.header import Header, read_header
 from reafference.logs.layout import (
-    ARROW,
     CLOSING,
     COMMENT,
-    DATE_THEN_TIME,
+    GROUPING,
     LABEL,
     MISSING,
     Layout,
@@ -41,7 +41,8 @@ def read_text(path: Path) -> Table:
     units = {name: unit for name, unit in zip(names, header.units, strict=False) if unit}
     table = Table({}, units=units, unnamed=unnamed, stated_rate=header.rate)
     with parsing("text table"):
-        series = _parse_clean(path, layout, header) if encoding != "utf_16" else None
+        plain = encoding != "utf_16" and not _rewrites_needed(lines[header.start :], layout)
+        series = _parse_clean(path, layout, header) if plain else None
         if series is None:
             text = path.read_text(encoding, errors="replace")
             series = _parse_by_line(text, lines, layout, header, names, table)
@@ -87,15 +88,16 @@ def _parse_clean(path: Path, layout: Layout, header: Header) -> list[pl.Series] 
     """The columns, if every line is whole and every number plain."""
     types = [pl.Float64 if numeric else pl.String for numeric in layout.numeric]
     last = max(index for row in layout.sample for index, cell in enumerate(row) if cell)
+    numbers = (cell for row in layout.sample for cell in compress(row, layout.numeric))
+    if layout.dialect.decimal == "," and any("." in cell for cell in numbers):
+        return None  # polars would take either mark, and a point may group thousands.
     with suppress(pl.exceptions.PolarsError):
         series = _read_csv(path.absolute(), layout, types, skip_lines=header.start)
-        # An empty or short line leaves the last column empty. Blanks in front shift text.
-        texts = [column for column in series if column.dtype == pl.String]
-        if (
-            len(series[0]) >= len(layout.sample)
-            and not series[last].null_count()
-            and not any(column[:100].str.contains(f"{ARROW}|^\\s").any() for column in texts)
-            and (layout.dialect.separator != " " or not any(s.null_count() for s in series))
+        # An empty or short line leaves the last column empty, and a second blank leaves any.
+        checked = series if layout.dialect.separator == " " else [series[last]]
+        total = _first_cells_have_digits(layout) and not re.search(r"\d|nan", str(series[0].last()))
+        if len(series[0]) >= len(layout.sample) and not (
+            total or any(s.null_count() for s in checked)
         ):
             return series
     return None
@@ -111,19 +113,23 @@ def _parse_by_line(
         b"line\n" + text.encode(), separator="\0", quote_char=None, schema={"line": pl.String}
     )["line"]
     frame = lines.fill_null("").to_frame().with_row_index("number", 1)[header.start :]
-    line = pl.col("line").str.replace(ARROW, separator) if "->" in text else pl.col("line")
+    line = pl.col("line")
     if separator == " ":
-        line = line.str.replace(DATE_THEN_TIME, "${1}T${2}") if ":" in text else line
         line = line.str.strip_chars().str.replace_all(r"\s{2,}|\t", " ")
-    elif '"' in text:
-        line = line.str.replace_all(f'[{separator}] +"', f'{separator}"')
+    for pattern, replacement in _rewrites_needed(head[header.start :], layout):
+        line = line.str.replace_all(pattern, re.sub(r"\\(\d)", r"${\1}", replacement))
+    frame = frame.with_columns(raw="line", line=line)
+    line = pl.col("line")
     bare = line.str.replace_all('"[^"]*"', "q") if '"' in text else line
+    first_cell = line.str.extract(f'^\\s*"?([^"{separator}]*)')
+    opens_with_a_word = pl.lit(False)
+    if _first_cells_have_digits(layout):
+        opens_with_a_word = ~first_cell.str.contains(r"\d") & ~first_cell.str.contains(MISSING)
     titles = [title for title in head[max(0, header.start - 4) : header.start] if title.strip()]
     frame = frame.with_columns(
-        line,
-        title=pl.col("line").is_in(titles) & ~pl.col("line").str.contains(COMMENT),
+        title=pl.col("raw").is_in(titles) & ~line.str.contains(COMMENT),
         empty=~line.str.contains(r'[^\s,;|"`\x1a]'),
-        wordy=line.str.contains(COMMENT) | ~line.str.contains(r"(?i)\d|nan"),
+        wordy=line.str.contains(COMMENT) | ~line.str.contains(r"(?i)\d|nan") | opens_with_a_word,
         whole=(bare.str.count_matches(separator, literal=True) + 1 >= layout.fewest)
         & (
             bare.str.strip_chars_end(f"{separator} ").str.count_matches(separator, literal=True)
@@ -136,15 +142,15 @@ def _parse_by_line(
     inside = frame[: int(is_row.arg_true()[-1])]
     skipped = {
         "empty line": inside["empty"].sum(),
-        "line of text": (frame["wordy"] & ~frame["empty"] & ~frame["title"]).sum(),
+        "text line": (frame["wordy"] & ~frame["empty"] & ~frame["title"]).sum(),
     }
     table.notes += [
-        f"Skipped {counted(int(count), kind)} among the rows.".replace("of texts", "of text")
+        f"Skipped {counted(int(count), kind)} among the rows."
         for kind, count in skipped.items()
         if count
     ]
     frame = frame.filter(is_row)
-    frame = _without_damage(frame, text.endswith("\n"), layout, table)
+    frame = _without_damage(frame, layout, table)
     # The first line has every column, so that polars expects as many.
     body = pl.concat([pl.Series([separator * width]), frame["line"]]).str.join("\n").item()
     cells = _read_csv(
@@ -159,7 +165,17 @@ def _parse_by_line(
     ]
 
 
-def _without_damage(frame: pl.DataFrame, ends_whole: bool, layout: Layout, table: Table) -> Any:
+def _first_cells_have_digits(layout: Layout) -> bool:
+    """If so, a line that opens with a word is a message or a total, and no row."""
+    return all(re.search(r"\d", row[0]) for row in layout.sample[:-1])
+
+
+def _rewrites_needed(lines: list[str], layout: Layout) -> list[tuple[str, str]]:
+    text = "\n".join(lines[:200] + lines[-200:])
+    return [rewrite for rewrite in layout.dialect.rewrites if re.search(rewrite[0], text)]
+
+
+def _without_damage(frame: pl.DataFrame, layout: Layout, table: Table) -> Any:
     """Blank the lines with too few or too many cells: which cell is which cannot be told."""
     n_rows = int(frame["whole"].arg_true()[-1]) + 1
     if n_after := len(frame) - n_rows:
@@ -182,8 +198,13 @@ def _numbers(
     cells: pl.Series, name: str, line_numbers: pl.Series, layout: Layout, table: Table
 ) -> pl.Series:
     text = cells.str.strip_chars()
-    if layout.dialect.decimal == ",":
-        text = text.str.replace_many([",", "."], [".", "?"])  # A point would group thousands.
+    decimal, other = (",", ".") if layout.dialect.decimal == "," else (".", ",")
+    grouped = text.str.contains(rf"^\D?\d{{1,3}}({GROUPING[decimal]}\d{{3}})+[{decimal}]\d+$")
+    if grouped.any():
+        text = text.str.replace_all(GROUPING[decimal], "").zip_with(grouped, text)
+    # The other mark is a decimal one too, unless it could be grouping thousands throughout.
+    grouping = not text.str.contains(rf"^-?0[{other}]|[{other}](\d\d?|\d{{4,}})$").any()
+    text = text.str.replace_many([decimal, other], [".", "?" if grouping else "."])
     values = text.cast(pl.Float64, strict=False)
     if values.null_count() > text.null_count():
         bare = text.str.replace(LABEL, "").str.replace(CLOSING, "").str.replace("−", "-")

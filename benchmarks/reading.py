@@ -1,0 +1,59 @@
+"""Reading logs. Each file holds a clock and six channels with five decimals. `read_log` finds the
+dialect, the clock and the rate, and returns a checked array; `polars.read_csv` is told the dialect
+and returns its frame. Both run in one process on all cores, in turn, and the best run counts.
+Memory is the peak of a process that checks the logs and makes one pass over them."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.harness import Table, best_time, run_measured
+from reafference.logs.read import read_log
+
+DECIMAL_COMMA = {"separator": ";", "decimal_comma": True}
+ONE_PASS = """
+import sys
+from reafference.logs.fleet import open_fleet
+from reafference.runtime.inputs import Inputs
+Inputs.of(open_fleet(sys.argv[1:]).corpus, None)
+"""
+
+
+def write_log(path, n_rows, **dialect):
+    values = np.random.default_rng(0).standard_normal((6, n_rows), np.float32)
+    columns = {"time": np.arange(n_rows) / 100} | dict(zip("abcdef", values, strict=True))
+    pl.DataFrame(columns).write_csv(path, float_precision=5, **dialect)
+
+
+def compare(path, n_rows, **dialect):
+    write_log(path, n_rows, **dialect)
+    readers = partial(read_log, path), partial(pl.read_csv, path, **dialect)
+    runs = [[best_time(reader, repeats=1) for reader in readers] for _ in range(4)]
+    ours, bare = np.min(runs, axis=0)
+    return [f"{n_rows:,}", ours, bare, ours / bare]
+
+
+def run():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "log.csv")
+        rows = [
+            [name, *compare(path, n_rows, **dialect)]
+            for name, dialect in (("Clean CSV", {}), ("Decimal commas", DECIMAL_COMMA))
+            for n_rows in (6_000, 10**7)
+        ]
+        yield Table(["File", "Rows", "read_log (s)", "polars (s)", "Ratio"], rows, "Reading a CSV")
+
+        paths = [Path(folder, f"{number}.csv") for number in range(10)]
+        for path in paths:
+            write_log(path, 10**6)
+        one, ten = (
+            run_measured("-c", ONE_PASS, *some, threads=2)[1] for some in (paths[:1], paths)
+        )
+        yield Table(
+            ["One log (MB)", "Ten logs (MB)", "Ratio"],
+            [[one, ten, ten / one]],
+            "Memory for logs of a million rows",
+        )

@@ -1,0 +1,50 @@
+import json
+
+import numpy as np
+import pytest
+
+from reafference.cli.main import main
+from reafference.logs.results import write_csv
+
+
+@pytest.fixture
+def log(tmp_path):
+    rows = np.arange(2000)
+    noise = np.random.default_rng(0).normal(size=2000)
+    columns = {
+        "time": rows / 50 + 100 * (rows >= 1500),
+        "seq": rows,
+        "[bold]free": noise,
+        "clipped": noise.clip(-2, 2),
+        "dead": 0 * noise,
+        "note": ["ok"] * 2000,
+    }
+    write_csv(tmp_path / "log.csv", columns.items())
+    return str(tmp_path / "log.csv")
+
+
+def test_json(log, capsys):
+    assert main(["inspect", log, "--json"]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert (summary["rate"], summary["rows"], summary["seconds"]) == (50, 2000, 40)
+    assert [recording["rows"] for recording in summary["recordings"]] == [1500, 500]
+    assert summary["gaps"] == [pytest.approx(100.02)]
+    columns = summary["columns"]
+    assert [c["role"] for c in columns] == ["clock", "counter", *["sensor"] * 3, "text"]
+    assert [(c["name"], c["min"], c["max"]) for c in columns if c["saturates"]] == [
+        ("clipped", -2, 2)
+    ]
+    assert [c["name"] for c in columns if c["constant"]] == ["dead"]
+
+
+def test_words(log, capsys):
+    assert main(["inspect", log]) == 0
+    shown = capsys.readouterr().out
+    for phrase in ("50 Hz", "40.0 s in 2 recordings", "[bold]free", "saturates", "constant"):
+        assert phrase in shown
+
+
+def test_without_a_clock_it_still_shows_the_columns(log, capsys):
+    assert main(["inspect", log, "--time", "none"]) == 0
+    shown = capsys.readouterr().out
+    assert "unknown rate" in shown and "--rate" in shown and "clipped" in shown

@@ -1,0 +1,92 @@
+"""Many logs as one corpus."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from reafference.errors import InputError
+from reafference.logs import fleet as fleet_module
+from reafference.logs.fleet import open_fleet
+from reafference.logs.results import write_csv
+from reafference.runtime.inputs import Inputs
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, rate=100, n_rows=500, names=("a", "b"), gain=1, **more):
+        time = np.arange(n_rows) / rate
+        waves = [(n, gain * np.sin(8 * time + ord(n.lower()))) for n in names]
+        write_csv(tmp_path / name, [("time", time), *waves, *more.items()])
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def on_disk(monkeypatch):
+    monkeypatch.setattr(fleet_module, "_KEPT_BYTES", 0)
+
+
+def test_a_folder_is_searched_and_each_log_counts_once(write, tmp_path):
+    first, second = write("1.csv"), write("day/2.CSV")
+    (tmp_path / "README.txt").write_text("Two walks.")
+    (tmp_path / "photo.jpg").write_bytes(b"x")
+    fleet = open_fleet([tmp_path, first])
+    assert fleet.paths == (first, second)
+    assert (fleet.corpus.n_rows, fleet.rate, fleet.notes) == (1000, 100, ())
+
+
+def test_an_unreadable_file_is_named(write, tmp_path):
+    write("1.csv")
+    (tmp_path / "2.npz").write_bytes(b"junk")
+    with pytest.raises(InputError, match=r"2\.npz"):
+        open_fleet([tmp_path])
+
+
+@pytest.mark.usefixtures("on_disk")
+def test_channels_and_rate_are_settled(write):
+    paths = [write("1.csv", n_rows=900, names="abc"), write("2.csv", 50, names="BA")]
+    fleet = open_fleet(paths)
+    assert (fleet.channels, fleet.rate, fleet.channel("A")) == (("a", "b"), 100, "a")
+    first, second = (source.read().values for source in fleet.corpus.sources)
+    np.testing.assert_allclose(second[:900], first, atol=0.004)
+    assert fleet.notes == (
+        "Left out what not every log has: c.",
+        "2.csv: Resampled from 50 Hz to 100 Hz.",
+    )
+
+
+def test_logs_of_another_kind_are_refused_and_other_units_reported(write):
+    with pytest.raises(InputError, match=r"2\.csv has the channels x, y"):
+        open_fleet([write("1.csv"), write("2.csv", names="xy")])
+    [note] = open_fleet([write("1.csv"), write("2.csv", gain=57.3)]).notes
+    assert "2.csv may be in other units" in note
+
+
+@pytest.mark.parametrize("name", ["fallen", "contact"])
+def test_the_marker_becomes_y_and_no_channel(write, name):
+    down = np.arange(500) >= 400
+    fleet = open_fleet(
+        [write("1.csv", **{name: down if name == "fallen" else down * 1})], y=name.upper()
+    )
+    assert (fleet.channels, fleet.corpus.has_y, fleet.notes) == (("a", "b"), True, ())
+    np.testing.assert_array_equal(fleet.corpus.sources[0].read().y, down)
+
+
+def test_large_logs_stay_on_disk_and_give_the_same_statistics(write, monkeypatch):
+    paths = [write("1.csv"), write("2.csv", gain=2)]
+    kept = Inputs.of(open_fleet(paths).corpus, 100)
+    monkeypatch.setattr(fleet_module, "_KEPT_BYTES", 0)
+    pickled = pickle.dumps(open_fleet(paths).corpus)
+    assert len(pickled) < 2000
+    np.testing.assert_array_equal(Inputs.of(pickle.loads(pickled), 100).std, kept.std)
+
+
+@pytest.mark.usefixtures("on_disk")
+def test_one_log_is_read_once_and_a_changed_one_of_many_is_noticed(write):
+    one, many = open_fleet([write("1.csv")]), open_fleet([write("1.csv"), write("2.csv")])
+    write("1.csv", n_rows=600)
+    assert one.corpus.sources[0].read().n_rows == 500
+    with pytest.raises(InputError, match="changed"):
+        many.corpus.sources[0].read()

@@ -1,0 +1,325 @@
+"""Text tables in the forms that loggers write them."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reafference.errors import InputError
+from reafference.logs.header import stated_rate
+from reafference.logs.read import read_log
+from reafference.logs.rows import read_rows
+
+N = 120
+VALUES = np.random.default_rng(0).normal([0, 1, 9.8], 1, (N, 3)).round(4)
+NAMES = ("ax", "ay", "az")
+START = datetime(2024, 1, 31, 23, 59, 59, 500_000)
+
+
+def table(header, row, footer=""):
+    """`row` is a format of i (row), t (seconds), ms, d (date-time, across midnight) and x, y, z."""
+    lines = [
+        row.format(i=i, t=i / 100, ms=10 * i, wrapped=(10 * i - 555) % 2**16, d=d, x=x, y=y, z=z)
+        for i, (x, y, z) in enumerate(VALUES)
+        for d in [START + timedelta(seconds=i / 100)]
+    ]
+    return "\n".join(filter(None, [header, *lines, footer])) + "\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, *arguments, encoding="utf-8", **options):
+        path = tmp_path / "log [1].csv"
+        path.write_bytes(text.encode(encoding))
+        return read_log(path, *arguments, **options)
+
+    return read
+
+
+PLAIN = table("time,ax,ay,az", "{t},{x},{y},{z}")
+FORMS = {
+    "bars": table("time|ax|ay|az", "{t}|{x}|{y}|{z}"),
+    "blanks round commas": table("time , ax , ay , az", "{t} , {x} , {y} , {z} "),
+    "comma and tab": table("time,\tax,\tay,\taz", "{t},\t{x},\t{y},\t{z}"),
+    "quoted decimal commas": table("time,ax,ay,az", '"{t}","{x}","{y}","{z}"').replace(".", ","),
+    "aligned with a two-word name": table("Time (s)  ax  ay  az", "{t:8.2f} {x:9} {y:9} {z:9}"),
+    "spaces under a comma header": table("# time, ax, ay, az", "{t} {x} {y} {z}"),
+    "spaces and a date": table("time ax ay az", "{d:%Y-%m-%d %H:%M:%S.%f} {x} {y} {z}"),
+    "rule under the header": table("time ax ay az\n---- -- -- --", "{t} {x} {y} {z}"),
+    "comment under the header": table("time,ax,ay,az\n# started, ok, 1, 2", "{t},{x},{y},{z}"),
+    "long settings": table(
+        "\n".join(f"setting {i},{i}" for i in range(300)) + "\ntime,ax,ay,az", "{t},{x},{y},{z}"
+    ),
+    "settings with numbers": table(
+        "Devices\n100\nrange,scale,bits,gain\n2,4,16,1\ntime,ax,ay,az\ns,g,g,g", "{t},{x},{y},{z}"
+    ),
+    "padded settings": table("Device,Foo 3,,\nRange,16,,\n,,,\ntime,ax,ay,az", "{t},{x},{y},{z}"),
+    "boot messages": table(
+        "ets Jun  8 2016 00:22:57\n\x01rst:0x1 (POWERON)\nIMU ok\ntime,ax,ay,az", "{t},{x},{y},{z}"
+    ),
+    "comments by semicolon": table(";Title, a, 1\n;Time, ax, ay, az", "{t},{x},{y},{z}"),
+    "a clock that overflows": table("ms,ax,ay,az", "{wrapped},{x},{y},{z}"),
+    "totals": table("stamp,ax,ay,az", "{d},{x},{y},{z}", "Total,1.5,2.5,3.5"),
+    "footer": table("time,ax,ay,az", "{t},{x},{y},{z}", "Done: 120 samples\nbye"),
+    "unnamed index": table(",time,ax,ay,az", "{i},{t},{x},{y},{z}"),
+    "row names": table('"time" "ax" "ay" "az"', '"{i}" {t} {x} {y} {z}'),
+    "unnamed clock": table(",ax,ay,az", "{t},{x},{y},{z}"),
+    "comment column in the header only": table("X_Time\tax\tay\taz\tComment", "{t}\t{x}\t{y}\t{z}"),
+    "text with separators": table("time,note,ax,ay,az", '{t},"a, b; 1",{x},{y},{z}'),
+    "serial monitor": table("23:59:59.400 -> ax,ay,az", "{d:%H:%M:%S.%f} -> {x},{y},{z}"),
+    "serial plotter": table("", "millis:{ms},ax:{x},ay:{y},az:{z}"),
+    "labels and blanks": table("", "t={t} ax={x} ay={y} az={z}"),
+    "labels, blanks and tabs": table("", "time: {t}\tax: {x}\tay: {y}\taz: {z}"),
+    "labels and blanks only": table("", "time: {t} ax: {x} ay: {y} az: {z}"),
+    "printed lists": table("time,ax,ay,az", "[{t}, {x}, {y}, {z}]"),
+    "JSON lines": table("", '{{"time": {t}, "ax": {x}, "ay": {y}, "az": {z}}}'),
+    "closing semicolon": table("time,ax,ay,az", "{t},{x},{y},{z};"),
+    "typographic minus": PLAIN.replace("-", "−"),
+    "old Mac line ends": PLAIN.replace("\n", "\r"),
+    "doubled line ends": PLAIN.replace("\n", "\r\r\n"),
+    "padded with zero bytes": PLAIN + "\0" * 4000,
+    "no last line end": PLAIN.rstrip(),
+    "newest first": "\n".join(["time,ax,ay,az", *PLAIN.splitlines()[:0:-1]]) + "\n",
+    "clock last": table("ax,ay,az,Zeit", "{x},{y},{z},{t}"),
+    "unit for a name": table("ms,ax,ay,az", "{ms},{x},{y},{z}"),
+    "camel-case unit": table("loopIteration,TimeUS,ax,ay,az", "{i},{ms}000,{x},{y},{z}"),
+    "milliseconds with no unit": table("timestamp,ax,ay,az", "{ms},{x},{y},{z}"),
+    "microseconds that look like 1970": table("time,ax,ay,az", "150{ms:04}000,{x},{y},{z}"),
+    "epoch under any name": table("when,ax,ay,az", "170000000{ms:04},{x},{y},{z}"),
+    "seconds and nanoseconds": table(
+        "stamp.sec,stamp.nanosec,ax,ay,az", "{d:%s},{d.microsecond}000,{x},{y},{z}"
+    ),
+    "hours, minutes, seconds": table(
+        "Hour,Minute,Second,Millisecond,ax,ay,az", "{d:%H,%M,%S},{d:%f}e-3,{x},{y},{z}"
+    ),
+    "zone": table("stamp,ax,ay,az", "{d:%Y-%m-%dT%H:%M:%S.%f}+01:00,{x},{y},{z}"),
+    "UTC": table("stamp,ax,ay,az", "{d:%Y-%m-%dT%H:%M:%S.%f}Z,{x},{y},{z}"),
+    "whole seconds shortened": table("stamp,ax,ay,az", "{d},{x},{y},{z}"),
+    "day first": table("stamp;ax;ay;az", "{d:%d.%m.%Y %H:%M:%S,%f};{x};{y};{z}"),
+    "month first": table("stamp,ax,ay,az", "{d:%m/%d/%Y %I:%M:%S.%f %p},{x},{y},{z}"),
+    "date and time apart": table("Date,Time,ax,ay,az", "{d:%m/%d/%Y,%H:%M:%S.%f},{x},{y},{z}"),
+    "colon before milliseconds": table("t,ax,ay,az", "0:0:{t:.2f}0,{x},{y},{z}").replace(
+        ":0.", ":0:"
+    ).replace(":1.", ":1:"),
+    "minutes and seconds": table("time,ax,ay,az", "{d:%M:%S.%f},{x},{y},{z}"),
+    "stated rate": table("# Sampling frequency (Hz): 100\nax,ay,az", "{x},{y},{z}"),
+    "stated rate and counter": table("fs = 100\nsample,ax,ay,az", "{i},{x},{y},{z}"),
+    "tenths of a millisecond": table(
+        "// Update Rate: 100.0Hz\nSampleTimeFine,ax,ay,az", "{ms}0,{x},{y},{z}"
+    ),
+    "no sensors": table(
+        "time,dt,seq,label,is_fall,ok,ax,ay,az", "{t},0.01,{i},3,0,true,{x},{y},{z}"
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms(read, form):
+    log = read(FORMS[form])
+    assert log.channels == NAMES
+    assert log.rate == 100
+    np.testing.assert_array_equal(log.values, VALUES)
+    assert not log.groups.any()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("n_copies", [1, 100])
+def test_encodings(read, encoding, n_copies):
+    rows = "".join(f"{i}0000;{x};{y}\r\n" for i, (x, y, _) in enumerate(list(VALUES) * n_copies))
+    log = read("Zeit (µs);Höhe (m/s²);ω (°/s)\r\n".replace("ω", "w") + rows, encoding=encoding)
+    assert log.channels == ("Höhe (m/s²)", "w (°/s)")
+    assert (log.rate, len(log.values)) == (100, N * n_copies)
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("time,acc,,gyro\n,x,y,x", ("acc x", "acc y", "gyro x")),
+        ("clock,acc,acc,acc\ntime,x,y,z", ("x", "y", "z")),
+        ("time,a,b,c\nfloat,float,float,float", ("a", "b", "c")),
+        ("time,a,a,a", ("a", "a_3", "a_4")),
+        ("time,1,2,3", ("1", "2", "3")),
+        ("0,1,2,3", ("column_2", "column_3", "column_4")),
+        ("", ("column_2", "column_3", "column_4")),
+        ('time,<b>x</b>,"=1,*/",^$', ("<b>x</b>", "=1,*/", "^$")),
+    ],
+)
+def test_names(read, header, names):
+    log = read(table(header, "{t},{x},{y},{z}"))
+    assert log.channels == names
+    np.testing.assert_array_equal(log.values, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("line", "rate"),
+    [
+        ("// Sample rate: 50.0Hz", 50),
+        ("# Config: data_rate = 2000.0 Hz, filter = 488 Hz", 2000),
+        ("Sampling Rate;51,2", 51.2),
+        ("# recorded at 1.5 kHz", 1500),
+        ("Sample interval: 5 ms", 200),
+        ("Frequency: 30", 30),
+        ("--- Made by a logger at 80 Hz  Filter Normal ---", 80),
+        ("# after a 5 Hz low-pass", None),
+        ("# low-pass filter frequency: 5 Hz", None),
+        ("Baud rate: 115200", None),
+        ("gyro 200 Hz, magnetometer 20 Hz", None),
+    ],
+)
+def test_stated_rate(line, rate):
+    assert stated_rate([line]) == rate
+
+
+@pytest.mark.parametrize("n_cut", range(1, 26))
+def test_a_last_line_cut_anywhere_is_never_misread(read, n_cut):
+    log = read(table("time,ax,ay,az", "{t},{x:.4f},{y:.4f},{z:07.4f}")[:-n_cut])
+    np.testing.assert_array_equal(log.values, VALUES[: N - (n_cut > 1)])
+
+
+@pytest.mark.parametrize(
+    "line", ["0.5,1.2,9.1", "0.5,1,2,30.51,1,2,3", "0.5,1,oops,3", "0.5,nan,,inf"]
+)
+def test_a_damaged_line_is_filled_and_reported(read, line):
+    lines = PLAIN.splitlines()
+    lines[51] = line
+    log = read("\n".join(lines) + "\n")
+    np.testing.assert_array_equal(np.delete(log.values, 50, 0), np.delete(VALUES, 50, 0))
+    assert log.values[50, 1] == pytest.approx(VALUES[[49, 51], 1].mean())
+    assert any("missing" in note for note in log.notes)
+
+
+@pytest.mark.parametrize("zero_clock", [False, True])
+@pytest.mark.parametrize("row", [0, 60])
+def test_an_all_zero_row_followed_by_a_nan_row(read, row, zero_clock):
+    lines = PLAIN.splitlines()
+    lines[row + 1 : row + 3] = [f"{0 if zero_clock else row / 100},0,0,0", "nan,nan,nan,nan"]
+    log = read("\n".join(lines) + "\n")
+    assert (log.rate, log.channels, log.groups.max()) == (100, NAMES, 0)
+    np.testing.assert_allclose(log.time, np.arange(N) / 100, atol=1e-12)
+    np.testing.assert_array_equal(log.values[row + 2 :], VALUES[row + 2 :])
+    assert np.isfinite(log.values).all()
+
+
+def test_a_column_that_starts_with_whole_numbers_keeps_its_fractions(read):
+    log = read("a;b\n" + "0;1\n" * 70_000 + "0,5;1\n", rate=10)
+    assert log.values[-1].tolist() == [0.5, 1]
+
+
+@pytest.mark.parametrize("cell", ['"1,234.5"', "1.234,5", "1\xa0234,5"])
+def test_grouped_thousands(read, cell):
+    assert read("a;b\n" + f"{cell};{cell}\n" * 9, rate=10).values[0].tolist() == [1234.5] * 2
+
+
+def test_a_repeated_header_starts_a_recording_where_no_clock_says_otherwise(read):
+    assert read(table("a,b", "{x},{y}") * 2, rate=10).groups.tolist() == [0] * N + [1] * N
+    lines = PLAIN.splitlines(keepends=True)
+    assert not read("".join([*lines[:60], lines[0], *lines[60:]])).groups.any()
+
+
+def test_rows_of_several_sensors_are_taken_apart(read):
+    log = read(table("time,sensor,x", "{t},acc,{x}\n{t},gyro,{z}"))
+    assert (log.channels, log.rate) == (("acc/x", "gyro/x"), 100)
+    np.testing.assert_array_equal(log.values, VALUES[:, [0, 2]])
+
+
+def test_a_slower_column_on_rows_of_its_own_is_held(read):
+    lines = [
+        f"{i / 100},{x}," + f"\n{i / 100 + 0.004},,{i * i}" * (i % 10 == 0)
+        for i, x in enumerate(VALUES[:, 0])
+    ]
+    log = read("\n".join(["time,imu,gps", *lines]) + "\n")
+    assert log.rate == 100
+    np.testing.assert_array_equal(log.values[:, 0], VALUES[:, 0])
+    assert log.values[[10, 11, 20, 21], 1].tolist() == [0, 100, 100, 400]
+
+
+def test_a_sensor_that_stops_costs_no_rows_unless_it_is_asked_for(read):
+    lines = PLAIN.splitlines()
+    text = "\n".join(lines[:61] + [line.rpartition(",")[0] + "," for line in lines[61:]]) + "\n"
+    assert read(text).values.shape == (N, 2)
+    assert "az (patchy)" in read(text).notes[0]
+    np.testing.assert_array_equal(read(text, NAMES).values, VALUES[:60])
+
+
+def test_an_encoder_is_a_sensor_and_true_or_false_can_be_asked_for(read):
+    text = table("time,left_ticks,fallen", "{t},{i},{i}<").replace("9<", "9<!")
+    text = "\n".join(
+        line.rpartition(",")[0] + f",{line.endswith('!')}" for line in text.splitlines()[1:]
+    )
+    text = f"time,left_ticks,fallen\n{text}\n"
+    assert read(text).channels == ("left_ticks",)
+    assert read(text, ["Fallen"]).values[:, 0].tolist() == [i % 10 == 9 for i in range(N)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("time,ax\n", "no table of numbers"),
+        ("time,ax\n0,1\n", "--rate|only 1 row"),
+        (table("time,ax,ay,az", "{t:.2f},{x},{y},{z}").replace(".", ","), "decimal mark"),
+        (table("time;ax;ay", "{t};1,{i:03};{x}"), r"line 2: '1,000'"),
+        (table("time,ax", "{t},({z})"), "no plain number"),
+        (table("time,name", "{t},a{i}"), "no sensor column"),
+        (table("time,ax", "{i},{x}"), "--rate"),
+        (",".join(["1.5"] * 6000) + "\n", "limit"),
+    ],
+    ids=range(9),
+)
+def test_refusals_name_the_file_and_the_cause(read, text, message):
+    with pytest.raises(InputError, match=rf"log \[1\].csv: .*({message})"):
+        read(text)
+
+
+def test_too_many_rows_are_refused_unread(tmp_path):
+    with (path := tmp_path / "huge.csv").open("wb") as file:
+        file.write(b"0.5,1\n" * 100_000)
+        file.truncate(2 * 10**9)
+    with pytest.raises(InputError, match="limit for one log is 200,000,000"):
+        read_log(path)
+
+
+def test_raw_rows_need_no_rate_and_keep_their_holes(tmp_path):
+    (path := tmp_path / "commands.csv").write_text("frame,steer\n0,1\n1,\n2,1\n3,1\n")
+    rows = read_rows(path)
+    assert (rows.channels, rows.time) == (("steer",), None)
+    np.testing.assert_array_equal(rows.values[:, 0], [1, np.nan, 1, 1])
+
+
+CELLS = [
+    "",
+    " ",
+    "0",
+    "1",
+    "-2.5",
+    "3,5",
+    "1e400",
+    "nan",
+    "t",
+    "time",
+    '"',
+    "#",
+    "12:00:01",
+    "x:1",
+    "true",
+]
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), max_size=4), max_size=12),
+    st.sampled_from(",; \t"),
+    st.sampled_from([None, 10]),
+)
+@pytest.mark.filterwarnings("error")
+def test_any_table_is_read_or_refused(tmp_path_factory, rows, separator, rate):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_text("\n".join(separator.join(row) for row in rows))
+    try:
+        log = read_log(path, rate=rate)
+    except InputError as error:
+        assert str(error).startswith(str(path))
+    else:
+        assert np.isfinite(log.values).all() and len(log.time) == len(log.values)

@@ -1,0 +1,153 @@
+"""Rates, dropouts and recordings, on clocks whose truth is known."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reafference.errors import InputError
+from reafference.logs.read import read_log
+from reafference.logs.timeline import find_timeline
+
+N = 3000
+EVEN = np.arange(N) / 100
+YEAR = 365 * 86_400
+
+
+def in_bursts(sizes, spacing):
+    """Each burst arrives when its last sample has been taken."""
+    ends = np.cumsum(sizes)
+    return np.concatenate(
+        [end / 100 + spacing * np.arange(n) for end, n in zip(ends, sizes, strict=True)]
+    )
+
+
+def stalled(rng):
+    stamps = EVEN.copy()
+    for row in rng.choice(N - 100, 10):
+        stamps[row : row + 40] = np.maximum(stamps[row : row + 40], stamps[row + 39])
+    return np.maximum.accumulate(stamps)
+
+
+UNTOUCHED = {
+    "even": lambda rng: EVEN + 1.7e9,
+    "single precision": lambda rng: (EVEN + 3000).astype(np.float32).astype(float),
+    "jitter": lambda rng: EVEN + rng.uniform(-0.0045, 0.0045, N),
+    "jitter that steps back": lambda rng: EVEN + rng.normal(0, 0.005, N),
+    "latency": lambda rng: np.maximum.accumulate(EVEN + rng.exponential(0.01, N)),
+    "stalls": stalled,
+    "pairs": lambda rng: in_bursts([2] * 1500, 1e-3),
+    "bursts": lambda rng: in_bursts(rng.integers(3, 8, 600), 2e-3),
+    "slow serial line": lambda rng: in_bursts([20] * 150, 4e-3),
+    "full buffers": lambda rng: in_bursts([100] * 30, 1e-5),
+    "one stamp a packet": lambda rng: in_bursts([12] * 250, 0),
+    "whole seconds": lambda rng: np.floor(EVEN[:1000] + 0.7),
+    "a 64 Hz system tick": lambda rng: np.floor(EVEN * 64) / 64,
+    "a 7 ms tick": lambda rng: np.floor(EVEN / 0.007) * 0.007,
+}
+
+
+@pytest.mark.parametrize("kind", UNTOUCHED)
+@pytest.mark.parametrize("seed", range(3))
+def test_late_stamps_give_the_rate_and_move_no_sample(kind, seed):
+    timeline = find_timeline(UNTOUCHED[kind](np.random.default_rng(seed)))
+    assert timeline.rate == pytest.approx(100, rel=1e-3)
+    assert timeline.position is None
+    assert not len(timeline.starts)
+
+
+@given(st.floats(0.001, 0.35), st.floats(0, 0.15), st.integers(0, 100))
+def test_lost_samples_get_their_slots_back(share, jitter, seed):
+    rng = np.random.default_rng(seed)
+    kept = np.flatnonzero((rng.random(N) > share) | (EVEN == 0))
+    timeline = find_timeline(EVEN[kept] + rng.uniform(-jitter, jitter, len(kept)) / 100)
+    assert timeline.rate == pytest.approx(100, rel=1e-4)
+    position = np.arange(N) if timeline.position is None else timeline.position
+    np.testing.assert_array_equal(position[kept], np.arange(len(kept)))
+
+
+def test_a_lost_burst_is_filled():
+    timeline = find_timeline(np.delete(in_bursts([5] * 600, 1e-3), np.s_[1000:1005]))
+    assert (timeline.rate, len(timeline.position)) == (100, N)
+
+
+@pytest.mark.parametrize("jump", [0.3, 1, 60, 54 * YEAR, -0.2, -15, -54 * YEAR])
+@pytest.mark.parametrize("kind", ["even", "jitter", "bursts"])
+def test_a_gap_or_a_jump_starts_a_recording(kind, jump):
+    stamps = UNTOUCHED[kind](np.random.default_rng(0))
+    stamps[1500:] += jump
+    timeline = find_timeline(stamps)
+    assert timeline.rate == pytest.approx(100, rel=1e-3)
+    assert (timeline.starts.tolist(), timeline.position) == ([1500], None)
+
+
+def test_regular_pauses_are_not_bursts():
+    timeline = find_timeline(EVEN + np.arange(N) // 200)
+    assert (timeline.rate, len(timeline.starts)) == (100, 14)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(stamps, values, name="time", **options):
+        path = tmp_path / "log.csv"
+        np.savetxt(path, np.column_stack([stamps, values]), "%.17g", ",", header=f"{name},x")
+        return read_log(path, **options)
+
+    return read
+
+
+@pytest.mark.parametrize("n_fast", [500, 2500])
+def test_a_rate_that_changes_is_made_even(read, n_fast):
+    stamps = np.cumsum(np.where(np.arange(N) < n_fast, 0.01, 0.02))
+    log = read(stamps, np.sin(stamps))
+    np.testing.assert_allclose(np.diff(log.time), 1 / log.rate, rtol=1e-6)
+    np.testing.assert_allclose(log.values[:, 0], np.sin(log.time), atol=1e-4)
+    assert log.notes
+
+
+def test_a_clock_that_is_set_midway_jumps_by_years(read):
+    stamps = np.where(EVEN < 10, EVEN, EVEN + 54 * YEAR)
+    log = read(stamps, np.sin(EVEN))
+    assert (log.rate, np.bincount(log.groups).tolist()) == (100, [1000, 2000])
+    np.testing.assert_array_equal(log.time, stamps)
+    assert "2 recordings" in log.notes[0]
+
+
+def test_rows_written_twice_do_not_double_the_rate(read):
+    log = read(EVEN.repeat(2), np.sin(EVEN).repeat(2))
+    assert log.rate == 100
+    np.testing.assert_array_equal(log.values[:, 0], np.sin(EVEN))
+    np.testing.assert_array_equal(log.file_rows, np.arange(N).repeat(2))
+
+
+def test_a_sensor_at_rest_under_a_coarse_clock_loses_no_rows(read):
+    assert read(np.floor(EVEN * 10) / 10, EVEN > 15.05).values.shape == (N, 1)
+
+
+def test_a_packet_counter_shows_lost_samples_and_may_wrap(read):
+    count = np.delete(np.arange(N), [700, 701])
+    log = read((count + 65_000) % 65_536, np.sin(count / 100), "PacketCounter", rate=100)
+    np.testing.assert_allclose(log.values[:, 0], np.sin(EVEN), atol=1e-4)
+    assert not log.groups.any()
+
+
+@pytest.mark.parametrize("rate", [10, 50, 110, 1000])
+def test_a_rate_that_contradicts_the_clock_is_refused_unless_the_clock_is_set_aside(read, rate):
+    with pytest.raises(InputError, match="contradicts the clock time, which gives 100 Hz"):
+        read(EVEN, np.sin(EVEN), rate=rate)
+    log = read(EVEN, np.sin(EVEN), rate=rate, time="none")
+    assert (log.rate, log.channels, log.time[1]) == (rate, ("x",), 1 / rate)
+
+
+def test_ticks_without_a_unit_are_reported_and_follow_the_rate(read):
+    ticks = 100 * np.arange(N)
+    assert "Read as ms, it gives 10 Hz" in read(ticks, np.sin(EVEN)).notes[0]
+    assert read(ticks, np.sin(EVEN), rate=100).time[100] == pytest.approx(1)
+    with pytest.raises(InputError, match="contradicts"):
+        read(ticks, np.sin(EVEN), rate=64)
+
+
+@pytest.mark.parametrize("rate", [0, -1, np.nan, np.inf])
+def test_an_impossible_rate_is_refused(read, rate):
+    with pytest.raises(InputError, match="rate must be"):
+        read(EVEN, np.sin(EVEN), rate=rate)
