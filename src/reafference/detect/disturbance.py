@@ -28,6 +28,7 @@ from reafference.runtime.inputs import Inputs
 from reafference.runtime.volterra import Volterra, weights_on_features
 
 MIN_ROWS = 15
+POSTURE_SHARE = 0.1  # Of the false alarms.
 # A posture nearer than this to the usual one, in whitened units, is never a departure.
 MIN_POSTURE_THRESHOLD = 6.0
 
@@ -77,13 +78,13 @@ class DisturbanceDetector(AlarmEstimator):
         require_positive(false_alarms_per_hour=self.false_alarms_per_hour)
         passes, folds = self._gather(corpus, inputs)
         lags, n = passes.lags, corpus.n_channels
-        share = self.false_alarms_per_hour / (3600 * self.rate) / 2
+        per_row = self.false_alarms_per_hour / (3600 * self.rate)
         for is_first in (True, False):
             final, held_out, expected = solve(folds, lags)
             sudden, posture = passes.over(corpus, partial(passes.peaks, held_out))
             thresholds = (
-                max(sudden.threshold(share), 1.0),
-                max(posture.threshold(share), MIN_POSTURE_THRESHOLD),
+                max(sudden.threshold(per_row * (1 - POSTURE_SHARE)), 1.0),
+                max(posture.threshold(per_row * POSTURE_SHARE), MIN_POSTURE_THRESHOLD),
             )
             # A shock large enough to inflate the errors' covariance would dull its channels.
             harmful = max(thresholds[0], np.sqrt(0.1 * sudden.n_rows / lags.horizon))

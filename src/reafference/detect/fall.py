@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,7 @@ class FallPredictor(AlarmEstimator):
     model_: FallAlarm
 
     def __init__(
-        self, rate: float, needless_per_fall: float = 0.15, n_jobs: int | None = None
+        self, rate: float, needless_per_fall: float = 0.13, n_jobs: int | None = None
     ) -> None:
         self.rate = rate
         self.needless_per_fall = needless_per_fall
@@ -146,15 +147,23 @@ class _Passes:
         urgency = np.where(just_down, 1, np.exp(-until / URGENCY_SECONDS) * is_near)
         weight = np.where(just_down | (until < LATE_SECONDS), LATE_WEIGHT, 1.0)
         wanted = is_near | just_down | normal_rows(block, self.rate)
-        left, right = np.triu_indices(len(bias) + 1)
+        starts = np.cumsum([0, *range(len(bias) + 1, 0, -1)])
         grams: list[Any] = [0] * N_FOLDS
         for fold, rows, means in self._means(block, wanted, STRIDE_SECONDS):
             z = np.vstack([np.ones(len(rows)), (means @ projection + bias).clip(-CLIP, CLIP).T])
             # Calm rows are most of a long log and much alike, so a few stand for the rest.
             is_calm = ((z**2).mean(axis=0) < 1) & ~is_near[rows]
             kept = ~is_calm | (np.cumsum(is_calm) % CALM_THINNING == 1)
-            z, rows, share = z[:, kept], rows[kept], np.where(is_calm[kept], CALM_THINNING, 1)
-            terms = np.vstack([z[left] * z[right], urgency[rows]]) * np.sqrt(weight[rows] * share)
+            z, rows, share = (
+                z.compress(kept, axis=1),
+                rows[kept],
+                np.where(is_calm[kept], CALM_THINNING, 1),
+            )
+            terms = np.empty((starts[-1] + 1, len(rows)))
+            root = np.sqrt(weight[rows] * share)
+            for i, (start, stop) in enumerate(pairwise(starts)):
+                np.multiply(z[i:], z[i] * root, out=terms[start:stop])
+            terms[-1] = urgency[rows] * root
             grams[fold] += terms @ terms.T
         return grams
 
@@ -240,7 +249,8 @@ def _as_filter(
     penalty = np.full(len(products), RIDGE)
     penalty[0], penalty[1 : k + 1] = 1e-6, RIDGE / 4
     products[np.diag_indices_from(products)] += penalty
-    w = cho_solve(cho_factor(products.T, overwrite_a=True), gram[-1, :-1] / unit)[:, None]
+    factor = cho_factor(products.T, overwrite_a=True, check_finite=False)
+    w = cho_solve(factor, gram[-1, :-1] / unit, check_finite=False)[:, None]
     return Volterra(
         edges, center, center, weights_on_features(projection, len(center)), bias, w[0], None,
         w[1 : k + 1], as_quadratic_forms(w[k + 1 :], k), CLIP,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from numba import typeof
 from numpy.typing import ArrayLike
 
 from reafference.errors import InputError
@@ -144,35 +145,50 @@ class FallAlarm(Alarm, kind="fall"):
 
     level: ClassVar[int] = FALLING
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.volterra.n_outputs != 1:
+            raise InputError("A fall alarm's filter needs exactly one output.")
+
     def blame(self, recent: Floats) -> Floats:
-        """How far the surprise drops when each channel in turn is held at its mean."""
+        """How much more than of late the surprise drops when a channel is held at its mean."""
         n_rows, n = recent.shape
         held = np.where(np.eye(n + 1, n, dtype=bool)[:, None], self.inputs.mean, recent)
         scores = self.volterra.transform(held.reshape(-1, n), np.arange(n + 1).repeat(n_rows))
-        last = scores[n_rows - 1 :: n_rows, 0]
-        return np.maximum(last[-1] - last[:-1], 0)
+        *without, whole = scores.reshape(n + 1, n_rows)[:, self.volterra.n_samples - 1 :]
+        drops = whole - np.array(without)
+        usual = np.median(drops, axis=1) if len(whole) > 1 else 0
+        return np.maximum(drops[:, -1] - usual, 0)
 
 
 class AlarmStream:
     """One sample in, its surprise out, with the same results as `surprise`."""
 
-    __slots__ = ("_layout", "_memory", "_result", "_sample", "_scratch")
+    __slots__ = ("_layout", "_memory", "_result", "_sample", "_scratch", "_watch")
 
     def __init__(self, alarm: Alarm) -> None:
-        self._layout, self._memory, self._scratch = alarm.start()
-        self._sample, self._result = np.empty(alarm.volterra.n_channels), np.empty(1)
+        self.__setstate__(alarm.start())
 
     def step(self, x: Any) -> float:
         """Take the newest sample (n_channels,). Above 1 is an alarm, and NaN an unusable sample."""
         sample = self._sample
         is_plain = type(x) is np.ndarray and x.shape == sample.shape
         sample[...] = x if is_plain else as_sample(x, len(sample))
-        return self.step_checked(sample)
+        return self._step_checked(sample)
 
-    def step_checked(self, sample: Floats) -> float:
-        """`step` for a contiguous float64 array that is known to have the right length."""
-        return ak.watch(self._layout, self._memory, sample, self._scratch, self._result)
+    def _step_checked(self, sample: Floats) -> float:
+        """Nothing checks that `sample` is contiguous float64 of the right length."""
+        return self._watch(self._layout, self._memory, sample, self._scratch, self._result)
 
     def reset(self) -> None:
         """Forget the past, as at the start of a recording."""
         self._layout[vk.CURSOR] = self._layout[ak.AGE] = 0
+
+    def __getstate__(self) -> Any:
+        return self._layout.copy(), self._memory.copy(), self._scratch.copy()
+
+    def __setstate__(self, state: Any) -> None:
+        self._layout, self._memory, self._scratch = state
+        self._sample, self._result = np.empty(self._layout[vk.N_CHANNELS]), np.empty(1)
+        # Compiled here, so that the first tick is not late.
+        self._watch = ak.watch.compile((typeof(self._layout), *[typeof(self._memory)] * 4))

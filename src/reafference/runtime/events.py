@@ -79,7 +79,7 @@ def find_events(
                     continue
                 # The first row tells the cause; later the error spreads to every channel.
                 alarm = by_level[int(levels[start])]
-                first = max(rows.start, start + 1 - alarm.volterra.n_samples)
+                first = max(rows.start, start + 1 - 3 * alarm.volterra.n_samples)
                 parts = alarm.blame(values[first : start + 1])
                 strongest = np.argsort(-parts)[:3]
                 blamed = names[strongest[parts[strongest] >= parts.max() / 4]]

@@ -40,7 +40,7 @@ class Monitor(Frozen, kind="monitor"):
     >>> monitor = Monitor(rf.SlowFilter().fit(X), rf.DisturbanceDetector(rate=100).fit(X))
     >>> X[2000:2010, 1] += 1
     >>> [(event.start, event.kind, event.channels) for event in monitor.events(X)]
-    [(2001, 'disturbed', ('x1',))]
+    [(2000, 'disturbed', ('x1',))]
     >>> stream = monitor.stream()
     >>> outputs = [stream.step(x) for x in X[:2005]]
     >>> stream.level
@@ -139,7 +139,7 @@ class MonitorStream(FilterStream):
         output = FilterStream.step(self, x)
         surprise, level = (0.0, CALM) if self._layout[vk.USABLE] else (nan, UNUSABLE)
         for stream, raised in self._alarms:
-            own = stream.step_checked(self._sample)
+            own = stream._step_checked(self._sample)
             if own > surprise:
                 surprise = own
             if own > 1:
