@@ -36,7 +36,7 @@ class DelayCurve:
     errors: Floats
 
     def best(self) -> int:
-        """The delay with the least error, or 0 with a warning if none stands out."""
+        """The middle of the deepest dip, or 0 with a warning if none stands out."""
         usual, least = np.median(self.errors), self.errors.min()
         scatter = 1.48 * np.median(np.abs(self.errors - usual))
         if least > 0.98 and usual - least <= max(5 * scatter, 0.02):
@@ -46,14 +46,19 @@ class DelayCurve:
                 stacklevel=2,
             )
             return 0
-        delay = int(self.delays[self.errors.argmin()])
-        if delay in self.delays[[0, -1]]:
+        lowest = self.errors.argmin()
+        level = min((usual + least) / 2, self.errors[0], self.errors[-1])
+        if level == least:
             warnings.warn(
-                f"The best delay, {delay} frames, is at the end of those tried. "
+                f"The best delay, {self.delays[lowest]} frames, is at the end of those tried. "
                 "Check that frames and commands start together, or allow a longer delay.",
                 stacklevel=2,
             )
-        return delay
+            return int(self.delays[lowest])
+        # Smooth commands give a dip with a flat floor, whose lowest point is a matter of noise.
+        dips = np.cumsum(self.errors >= level)
+        depths = (level - self.errors).clip(0) * (dips == dips[lowest])
+        return round(np.average(self.delays, weights=depths))
 
 
 def delay_curve(recordings: Sequence[Footage], max_delay: int) -> DelayCurve:

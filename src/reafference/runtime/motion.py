@@ -206,5 +206,6 @@ def _match_brightness(expected: Any, seen: Any, precision: Any) -> float:
         for pixel in range(len(seen)):
             low, high = min(low, seen[pixel]), max(high, seen[pixel])
     for pixel in range(len(seen)):
-        expected[pixel] = min(max(gain * expected[pixel] + offset, low), high)
+        value = expected[pixel]
+        expected[pixel] = min(max(gain * value + offset, min(low, value)), max(high, value))
     return float(gain)

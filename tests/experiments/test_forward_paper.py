@@ -1,0 +1,42 @@
+import json
+
+import numpy as np
+import pytest
+
+from reafference.experiments import forward_demo
+from reafference.experiments.forward_paper import Plan, reproduce
+from reafference.experiments.forward_runs import arrow_cosine
+from reafference.forward.sparse import SparseForwardModel
+from reafference.runtime.forward import LowRankPredictor
+from reafference.runtime.model_file import load
+from reafference.sim.retina import Retina, load_scene
+
+
+def test_a_tiny_plan_makes_every_figure_and_says_what_it_shortened(tmp_path):
+    plan = Plan(2, 1, 20, 5, width=12, samples=8, fields=(9,), solvers=("fields",))
+    reproduce(load_scene(), tmp_path, plan)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    for text in ("Figures 2 and 3", *(f"Figure {n}" for n in range(4, 10)), "1 of the 2 small"):
+        assert text in page
+    results = json.loads((tmp_path / "results.json").read_text(), parse_constant=pytest.fail)
+    (run,) = results["small"]
+    assert run["default_error"] < run["factorisation_error"] < run["Frame mean"]
+    assert run["warm_error"] < run["random_error"]
+    assert not Plan().shortened
+
+
+def test_the_arrows_of_an_exact_model_agree_with_the_true_motion():
+    retina, scene = Retina.grid(5), np.random.default_rng(0).random((200, 200))
+    sparse = SparseForwardModel().fit(*retina.sample(scene, [[0, 0, 90, 1], [2, 0, 0, 1]], 200))
+    predictors = np.array([predictor.toarray() for predictor in sparse.predictors_])
+    model = LowRankPredictor(
+        (5, 5), sparse.model_.commands, None, np.eye(25), np.eye(2), predictors
+    )
+    assert arrow_cosine(model, retina) == pytest.approx(1)
+
+
+def test_the_demo_writes_a_model_that_beats_the_baselines(tmp_path):
+    fitted = forward_demo.write_demo(tmp_path)
+    assert fitted.errors[fitted.name] < 0.8 * fitted.errors["Frame mean"]
+    assert load(tmp_path / forward_demo.MODEL).forward.predictors.shape == (16, 16, 16)
+    assert fitted.verdict in (tmp_path / forward_demo.PAGE).read_text(encoding="utf-8")
