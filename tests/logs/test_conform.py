@@ -72,7 +72,7 @@ def test_another_rate_is_resampled_and_the_rows_keep_their_times(conform, rate, 
     assert log.notes == (f"Resampled from {rate} Hz to 100 Hz.",)
     np.testing.assert_array_equal(log.file_time, time + 1000)
     age = log.file_time - log.time[log.file_rows]
-    assert -1e-9 < age.min() and age.max() < 0.01 + 1e-9
+    assert age.min() > -1e-9 and age.max() < 0.01 + 1e-9
     expected = 2 * np.sin(2 * np.pi * 1.3 * (np.arange(len(log.values)) / 100 - lag))
     np.testing.assert_allclose(log.values[1:, 0], expected[1:], atol=0.007)
 

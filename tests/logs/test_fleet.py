@@ -35,6 +35,7 @@ def test_a_folder_is_searched_and_each_log_counts_once(write, tmp_path):
     fleet = open_fleet([tmp_path, first])
     assert fleet.paths == (first, second)
     assert (fleet.corpus.n_rows, fleet.rate, fleet.notes) == (1000, 100, ())
+    assert fleet.description == "Read 1,000 rows (10 s) of 2 channels at 100 Hz from 2 logs."
 
 
 def test_an_unreadable_file_is_named(write, tmp_path):
@@ -57,11 +58,13 @@ def test_channels_and_rate_are_settled(write):
     )
 
 
-def test_logs_of_another_kind_are_refused_and_other_units_reported(write):
+def test_logs_of_another_kind_are_refused_and_so_are_other_units(write):
     with pytest.raises(InputError, match=r"2\.csv has the channels x, y"):
         open_fleet([write("1.csv"), write("2.csv", names="xy")])
-    [note] = open_fleet([write("1.csv"), write("2.csv", gain=57.3)]).notes
-    assert "2.csv may be in other units" in note
+    paths = [write("1.csv"), write("2.csv", gain=57.3)]
+    with pytest.raises(InputError, match=r"2\.csv seems to be in other units.*57\.3"):
+        open_fleet(paths)
+    assert "other units" in open_fleet(paths, any_scale=True).notes[0]
 
 
 @pytest.mark.parametrize("name", ["fallen", "contact"])

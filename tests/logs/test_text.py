@@ -67,7 +67,7 @@ FORMS = {
     "row names": table('"time" "ax" "ay" "az"', '"{i}" {t} {x} {y} {z}'),
     "unnamed clock": table(",ax,ay,az", "{t},{x},{y},{z}"),
     "comment column in the header only": table("X_Time\tax\tay\taz\tComment", "{t}\t{x}\t{y}\t{z}"),
-    "text with separators": table("time,note,ax,ay,az", '{t},"a, b; 1",{x},{y},{z}'),
+    "text with separators": table("time,note,ax,ay,az", '{t},"47 C, 43 m; 56 s, no 43",{x},{y},{z}'),
     "serial monitor": table("23:59:59.400 -> ax,ay,az", "{d:%H:%M:%S.%f} -> {x},{y},{z}"),
     "serial plotter": table("", "millis:{ms},ax:{x},ay:{y},az:{z}"),
     "labels and blanks": table("", "t={t} ax={x} ay={y} az={z}"),
@@ -188,6 +188,7 @@ def test_a_damaged_line_is_filled_and_reported(read, line):
     np.testing.assert_array_equal(np.delete(log.values, 50, 0), np.delete(VALUES, 50, 0))
     assert log.values[50, 1] == pytest.approx(VALUES[[49, 51], 1].mean())
     assert any("missing" in note for note in log.notes)
+    assert np.flatnonzero(~log.file_usable).tolist() == [50]
 
 
 @pytest.mark.parametrize("zero_clock", [False, True])
@@ -240,7 +241,10 @@ def test_a_sensor_that_stops_costs_no_rows_unless_it_is_asked_for(read):
     text = "\n".join(lines[:61] + [line.rpartition(",")[0] + "," for line in lines[61:]]) + "\n"
     assert read(text).values.shape == (N, 2)
     assert "az (patchy)" in read(text).notes[0]
-    np.testing.assert_array_equal(read(text, NAMES).values, VALUES[:60])
+    log = read(text, NAMES)
+    np.testing.assert_array_equal(log.values, VALUES[:60])
+    assert log.file_rows.tolist() == [*range(60), *[59] * 60]
+    assert log.file_usable.tolist() == [True] * 60 + [False] * 60
 
 
 def test_an_encoder_is_a_sensor_and_true_or_false_can_be_asked_for(read):

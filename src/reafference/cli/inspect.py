@@ -3,11 +3,9 @@
 from dataclasses import asdict
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
-from reafference.cli.console import say, show_table
+from reafference.cli.console import Names, say, show_table
 
 if TYPE_CHECKING:
     from reafference.logs.summary import Summary
@@ -20,7 +18,7 @@ def inspect(
     /,
     *,
     json: bool = False,
-    channels: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    channels: Names = None,
     rate: float | None = None,
     time: str | None = None,
 ) -> None:

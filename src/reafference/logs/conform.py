@@ -11,8 +11,9 @@ from reafference.logs.columns import Columns
 from reafference.logs.names import find_column, no_such_column
 from reafference.logs.read import Log, evenly_spaced
 from reafference.logs.resample import at_rate
+from reafference.logs.roles import Role
 from reafference.logs.rows import gather_rows, naming, open_columns
-from reafference.logs.scale import Scale, describe_factors, unit_factors
+from reafference.logs.scale import Scale, report_units, unit_factors
 from reafference.logs.table import is_made_up
 from reafference.logs.wording import counted, listed
 from reafference.runtime.inputs import Inputs
@@ -56,29 +57,24 @@ def read_for_model(
         factors = unit_factors(inputs, Scale.of(log.values, log.groups))
         if np.all(factors == 1):
             return log
-        finding = f"The scale differs from training. {describe_factors(log.channels, factors)}."
-        if not any_scale:
-            raise InputError(f"{finding} Convert the units, or add --any-scale if they are right.")
-        return replace(log, notes=(*log.notes, finding))
+        note = report_units("The scale differs from training", log.channels, factors, any_scale)
+        return replace(log, notes=(*log.notes, note))
 
 
 def _matched(columns: Columns, inputs: Inputs) -> list[str]:
     """The model's channels by name, or the log's sensors in order where either has no names."""
     names = inputs.channels or ()
-    found = [find_column(name, columns.fields) for name in names]
-    if names and None not in found and len(set(found)) == len(found):
-        if not all(map(is_made_up, names)):
-            return [name for name in found if name]
+    found = {name: find_column(name, columns.fields) for name in names}
+    distinct = list(dict.fromkeys(filter(None, found.values())))
+    complete = bool(names) and len(distinct) == len(names)
     if all(map(is_made_up, names)) or all(map(is_made_up, columns.fields)):
-        chosen = columns.choose(None)
-        if len(chosen) != len(names) and names and None not in found:
-            return [name for name in found if name]
-        columns.notes.append(f"Matched channels by position, for want of names: {listed(chosen)}.")
-        return chosen
-    missing = [
-        name
-        for name, column in zip(names, found, strict=True)
-        if found.count(column) > 1 or not column
-    ]
+        # Made-up names count columns, and so shift if only one of two files has a clock.
+        sensors = columns.having(Role.SENSOR)
+        if not complete or (len(sensors) == len(names) and set(sensors) != set(distinct)):
+            columns.notes.append(f"Matched channels by position: {listed(sensors)}.")
+            return columns.choose(None)
+    if complete:
+        return distinct
+    missing = [name for name, column in found.items() if not column] or list(names)
     error = no_such_column(missing, columns.fields)
     raise InputError(f"{error} --channels names the log's columns in the model's order.")

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +16,8 @@ from reafference.logs.names import find_column, no_such_column
 from reafference.logs.read import Log, evenly_spaced
 from reafference.logs.resample import at_rate, needs_resampling
 from reafference.logs.rows import gather_rows, naming, open_columns
-from reafference.logs.scale import Scale, describe_factors, unit_factors
+from reafference.logs.scale import Scale, report_units, unit_factors
 from reafference.logs.wording import counted, listed
-from reafference.numerics.arrays import Bools
 from reafference.numerics.corpus import Corpus, Rows
 from reafference.numerics.parallel import ordered_map
 
@@ -38,6 +38,15 @@ class Fleet:
     @property
     def channels(self) -> tuple[str, ...]:
         return self.corpus.channels or ()
+
+    @property
+    def description(self) -> str:
+        n_rows = self.corpus.n_rows
+        source = self.paths[0].name if len(self.paths) == 1 else counted(len(self.paths), "log")
+        return (
+            f"Read {counted(n_rows, 'row')} ({n_rows / self.rate:,.0f} s) of "
+            f"{counted(len(self.channels), 'channel')} at {self.rate:.4g} Hz from {source}."
+        )
 
     def channel(self, name: str) -> str:
         """The channel that `name` means, in the logs' own spelling."""
@@ -96,6 +105,7 @@ def open_fleet(
     *,
     time: str | None = None,
     y: str | None = None,
+    any_scale: bool = False,
     n_jobs: int | None = None,
 ) -> Fleet:
     """Check every log, and settle their channels and rate.
@@ -109,6 +119,8 @@ def open_fleet(
         other rates are resampled to the rate of most rows.
     y : str, optional
         A column to give the corpus as its `y`, such as a marker of falls.
+    any_scale : bool
+        Go on even if the logs seem to be in different units.
     """
     found = find_logs(paths)
     sizes = (
@@ -122,13 +134,11 @@ def open_fleet(
     common, notes = _common_channels(logs)
     rate = _commonest_rate(logs)
     for index, log in enumerate(logs):
-        if (
-            len(log.channels) != len(common)
-            or _spelled(common, log) != list(log.channels)
-            or needs_resampling(log.rate, rate)
-        ):
+        if _spelled(common, log) != list(log.channels) or needs_resampling(log.rate, rate):
             logs[index] = check(replace(log.file, channels=common, rate=rate))
-    notes += _gathered_notes(logs) + _scale_notes(logs, common)
+    notes += (
+        _gathered_notes(logs) + _constant_notes(logs, common) + _unit_notes(logs, common, any_scale)
+    )
     sources = [log.rows or replace(log.file, path=log.file.path.absolute()) for log in logs]
     corpus = Corpus(sources, len(common), common, n_jobs, has_y=y is not None)
     return Fleet(corpus, rate, tuple(found), tuple(notes))
@@ -185,23 +195,17 @@ def _spelled(names: Sequence[str], log: _Checked) -> list[str | None]:
 
 def _common_channels(logs: list[_Checked]) -> tuple[tuple[str, ...], list[str]]:
     first = logs[0]
-    common = list(first.channels)
+    common = first.channels
     for log in logs[1:]:
-        shared = [name for name, twin in zip(common, _spelled(common, log), strict=True) if twin]
-        if 2 * len(shared) < min(len(first.channels), len(log.channels)) or 3 * len(shared) < len(
-            first.channels
-        ):
+        common = tuple(compress(common, _spelled(common, log)))
+        # One stray file must not cost all the others most of their channels.
+        if 2 * len(common) < len(first.channels) or 4 * len(common) < len(log.channels):
             raise InputError(
                 f"{log.file.path} has the channels {listed(log.channels)}, but {first.file.path} "
                 f"has {listed(first.channels)}. Give logs of one kind, or name shared --channels."
             )
-        common = shared
-    odd = (
-        {name: None for log in logs for name in log.channels if name not in _spelled(common, log)}
-        if any(len(log.channels) > len(common) for log in logs)
-        else {}
-    )
-    return tuple(common), [f"Left out what not every log has: {listed(odd)}."] if odd else []
+    odd = sorted({name for log in logs for name in {*log.channels} - {*_spelled(common, log)}})
+    return common, [f"Left out what not every log has: {listed(odd)}."] if odd else []
 
 
 def _commonest_rate(logs: list[_Checked]) -> float:
@@ -224,23 +228,16 @@ def _gathered_notes(logs: list[_Checked]) -> list[str]:
     return notes
 
 
-def _scale_notes(logs: list[_Checked], names: tuple[str, ...]) -> list[str]:
+def _constant_notes(logs: list[_Checked], names: tuple[str, ...]) -> list[str]:
+    inputs = [log.scale.inputs for log in logs]
+    constant = np.all([(i.std == 0) & (i.mean == inputs[0].mean) for i in inputs], axis=0)
+    return [f"Constant, so of no use: {listed(compress(names, constant))}."] * bool(constant.any())
+
+
+def _unit_notes(logs: list[_Checked], names: tuple[str, ...], any_scale: bool) -> list[str]:
     first = logs[0]
-    constant: Bools = np.all(
-        [
-            (log.scale.inputs.std == 0) & (log.scale.inputs.mean == first.scale.inputs.mean)
-            for log in logs
-        ],
-        axis=0,
-    )
-    notes = (
-        [f"Constant, so of no use: {listed(np.array(names)[constant])}."] if constant.any() else []
-    )
     for log in logs[1:]:
         if np.any((factors := unit_factors(first.scale.inputs, log.scale)) != 1):
-            return [
-                *notes,
-                f"{log.file.path.name} may be in other units than {first.file.path.name}. "
-                f"{describe_factors(names, factors)}.",
-            ]
-    return notes
+            subject = f"{log.file.path} seems to be in other units than {first.file.path}"
+            return [report_units(subject, names, factors, any_scale)]
+    return []

@@ -15,7 +15,7 @@ MISSING = r"(?i)^([-+]?(nan(\(ind\))?|inf(inity)?|ovf)|n/?a|null|none|nat|-+|\?|
 LABEL = r"^[\[({]*\s*(?:[\x22']?([A-Za-z_][\w .]*)[\x22']?\s*[:=]\s*)?[\[(]*"
 CLOSING = r"[\])}]*;?$"
 
-_SAMPLE_LINES = 200
+_SAMPLE_LINES = 100
 # For each decimal mark: what may stand between thousands, and a number.
 GROUPING = {".": "[,'\xa0\u202f]", ",": "[.'\xa0\u202f]"}
 _NUMBER = {
@@ -24,7 +24,7 @@ _NUMBER = {
     )
     for mark, group in GROUPING.items()
 }
-_TIME_OF_DAY = re.compile(r"\d:\d\d")
+_SECONDS_COMMA = re.compile(r":\d\d,\d+$")
 
 
 @dataclass(frozen=True)
@@ -99,10 +99,10 @@ def is_comment(line: str) -> bool:
 
 def find_layout(lines: list[str]) -> Layout:
     """The reading of `lines` that gives the most numbers."""
-    body = [line for line in lines if re.search(r"\d", line) and not is_comment(line)]
-    # The later lines, so that a long preamble cannot outvote the table.
-    body = body[-max(len(body) // 4, min(30, len(body) // 2 + 1)) :]
-    body = body[:: max(1, len(body) // _SAMPLE_LINES) | 1]
+    # Lines from the end, so that a long preamble cannot outvote the table.
+    spread = lines[-1 : -max(len(lines) // 4, 30) - 1 : -(len(lines) // (4 * _SAMPLE_LINES) | 1)]
+    body = _with_digits(spread[::-1]) or _with_digits(lines)[-_SAMPLE_LINES:]
+    body = body[len(body) // 2 :] if len(lines) < 60 else body
     dialects = [Dialect(*marks) for marks in product(",;\t| ", ".,")]
     check_size(0, max((len(d.split(line)) for d in dialects for line in body[-1:]), default=0))
     few = body[:: max(1, len(body) // 8) | 1]
@@ -128,14 +128,23 @@ def find_layout(lines: list[str]) -> Layout:
     return Layout(dialect, start, numeric, min(widths), sample)
 
 
+def _with_digits(lines: list[str]) -> list[str]:
+    return [line for line in lines if re.search(r"\d", line) and not is_comment(line)]
+
+
 def _score(dialect: Dialect, lines: list[str]) -> float:
     """Numbers count for a dialect, and digits that it leaves inside text count against it."""
     score = 0.0
-    for cell in (cell for line in lines for cell in dialect.split(line)[:100]):
-        if dialect.holds_number(cell) and not cell.endswith((",", ";")):
-            score += 1
-        elif re.search(r"\d", cell):
-            score -= 1.5 if re.search(r"[,;\t|]", cell) and not _TIME_OF_DAY.search(cell) else 0.25
+    for line in lines:
+        line = re.sub(
+            '"[^"]*"', lambda text: '"q"' if re.search("[a-df-z]", text[0]) else text[0], line
+        )
+        for cell in dialect.split(line)[:100]:
+            if dialect.holds_number(cell) and not cell.endswith((",", ";")):
+                score += 1
+            elif re.search(r"\d", cell):
+                separators = len(re.findall(r"[,;\t|]", _SECONDS_COMMA.sub("", cell)))
+                score -= 1.5 if separators else 0.25
     return score
 
 

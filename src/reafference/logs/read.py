@@ -34,7 +34,9 @@ class Log:
     notes : tuple of str
         What was left out, repaired or assumed.
     file_time, file_rows : ndarray of shape (rows in the file,)
-        The stamp of each usable row of the file, and the latest row of `values` at that time.
+        The stamp of each row of the file, and the latest row of `values` at that time.
+    file_usable : ndarray of shape (rows in the file,)
+        False where the file lacks a value that it should have, so that `values` holds a stand-in.
     """
 
     values: Floats = field(repr=False)
@@ -45,6 +47,7 @@ class Log:
     notes: tuple[str, ...]
     file_time: Floats = field(repr=False)
     file_rows: Ints = field(repr=False)
+    file_usable: Bools = field(repr=False)
 
 
 def read_log(
@@ -100,6 +103,7 @@ def evenly_spaced(rows: FileRows, rate: float | None) -> Log:
     if len(rows.values) < 2:
         raise InputError("It has only 1 row.")
     notes = list(rows.notes)
+    usable = _finite_rows(rows.values)
     values, time, file_rows = rows.values, rows.time, np.arange(len(rows.time))
     if (fresh := _without_repeats(values, time)) is not None:
         notes.append(f"Dropped {counted(int(np.sum(~fresh)), 'row')} written twice.")
@@ -116,9 +120,15 @@ def evenly_spaced(rows: FileRows, rate: float | None) -> Log:
     if len(timeline.starts):
         groups[timeline.starts] = 1
         groups = np.cumsum(groups)
-    log = Log(values, rows.channels, rate, time, groups, tuple(notes), rows.time, file_rows)
+    log = Log(values, rows.channels, rate, time, groups, tuple(notes), rows.time, file_rows, usable)
+    return log if usable.all() else _without_holes(log, held)
+
+
+def _finite_rows(values: Floats) -> Bools:
     with np.errstate(all="ignore"):
-        return log if np.isfinite(values.ravel() @ values.ravel()) else _without_holes(log, held)
+        if np.isfinite(values.ravel() @ values.ravel()):  # The fastest look at every value.
+            return np.ones(len(values), bool)
+    return np.isfinite(values).all(axis=1)
 
 
 def _without_repeats(values: Floats, time: Floats) -> Bools | None:
@@ -168,13 +178,13 @@ def _without_holes(log: Log, held: Bools) -> Log:
     notes.append(f"Dropped {counted(np.sum(~kept), 'row')} in long stretches without {lacking}.")
     rows = np.flatnonzero(kept)
     starts = (np.diff(rows) > 1) | (np.diff(log.groups[rows]) > 0)
-    usable = kept[log.file_rows]
+
     return replace(
         log,
         values=log.values[kept],
         time=log.time[kept],
         groups=np.concatenate([[0], np.cumsum(starts)]),
         notes=tuple(notes),
-        file_time=log.file_time[usable],
-        file_rows=(np.cumsum(kept) - 1)[log.file_rows[usable]],
+        file_rows=np.maximum(np.cumsum(kept) - 1, 0)[log.file_rows],
+        file_usable=log.file_usable & kept[log.file_rows],
     )

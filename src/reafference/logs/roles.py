@@ -109,13 +109,13 @@ def _is_counter(table: Table, name: str, parts: list[str], sample: Floats, whole
     if any(map(_COUNTER.fullmatch, parts)) and np.sum(steps > 0) > 2 * np.sum(steps < 0):
         return True
     return bool(
-        even and np.mean(steps == step) > 0.9 or rising and name == next(iter(table.columns))
+        (even and np.mean(steps == step) > 0.9) or (rising and name == next(iter(table.columns)))
     )
 
 
 def _is_patchy(column: pl.Series) -> bool:
     """Whether using it would cost over a tenth of the rows, or it has hardly any values."""
-    if not column.null_count() and np.isfinite(column.sum()):
+    if not column.null_count() and column[:: len(column) // 256 + 1].is_finite().all():
         return False
     rows = np.flatnonzero(np.isfinite(as_numbers(column)))
     n_rows = len(column)

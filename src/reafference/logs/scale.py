@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reafference.errors import InputError
 from reafference.logs.wording import listed
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.corpus import Corpus, Rows
@@ -78,8 +79,8 @@ def unit_factors(trained: Inputs, scale: Scale) -> Floats:
     return np.where(by_offset, offset, np.where(by_motion, motion, 1.0))
 
 
-def describe_factors(names: tuple[str, ...], factors: Floats) -> str:
-    """Such as "ax, ay: about 9.81 times smaller, as between g and m/s²"."""
+def report_units(subject: str, names: tuple[str, ...], factors: Floats, any_scale: bool) -> str:
+    """Stop with the channels and their likely factors, or give them as a note if `any_scale`."""
     found: dict[str, list[str]] = {}
     for name, factor in zip(names, factors, strict=True):
         if factor != 1:
@@ -93,7 +94,12 @@ def describe_factors(names: tuple[str, ...], factors: Floats) -> str:
                 text = f"about {float(f'{known:.3g}'):g} times {direction}, as between "
                 text += _KNOWN_FACTORS[known]
             found.setdefault(text, []).append(name)
-    return "; ".join(f"{listed(channels, 12)}: {text}" for text, channels in found.items())
+    details = "; ".join(f"{listed(channels, 12)}: {text}" for text, channels in found.items())
+    if any_scale:
+        return f"{subject}. {details}."
+    raise InputError(
+        f"{subject}. {details}. Convert the units, or add --any-scale if they are right."
+    )
 
 
 def _near(value: Floats | float, target: Floats | float, factor: float) -> Bools:

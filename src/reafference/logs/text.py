@@ -6,7 +6,6 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 from charset_normalizer import from_bytes
 
@@ -34,7 +33,7 @@ def read_text(path: Path) -> Table:
     lines, encoding = _first_lines(path)
     layout = find_layout(lines)
     header = read_header(lines, layout)
-    line_bytes = np.mean([len(line) + 1 for line in lines[header.start :]] or [1])
+    line_bytes = 1 + sum(map(len, lines[header.start :])) / max(1, len(lines) - header.start)
     check_size(int(path.stat().st_size / line_bytes), layout.width)
 
     names, unnamed = unique_names(header.names + [""] * (layout.width - len(header.names)))
@@ -65,9 +64,9 @@ def _first_lines(path: Path) -> tuple[list[str], str]:
         head += b"\0"  # The other half of a UTF-16 line end.
     match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=10).best()
     text = str(match or "").rstrip("\0\x1a")
-    if not match or len(re.findall(r"[\0-\x08\x0e-\x1a]", text)) > len(text) / 50:
+    if not match or len(re.findall(r"[\0-\x08\x0e-\x1a]", text[:8192])) > 4 + len(text[:8192]) / 20:
         raise InputError("It is not a text table, and its name does not end like a known format.")
-    lines = re.split(r"\r\n|\n|\r", text.removeprefix("\ufeff"))
+    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return lines[:-1] if len(head) > _HEAD_BYTES and len(lines) > 1 else lines, match.encoding
 
 
@@ -229,7 +228,7 @@ def _last_line_is_cut(path: Path, encoding: str, layout: Layout) -> bool:
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _HEAD_BYTES))
         tail = file.read().replace(b"\0", b"")
-    cells = layout.dialect.split(re.split(rb"[\r\n]", tail)[-1].decode("latin_1"))
+    cells = layout.dialect.split(tail.rpartition(b"\n")[2].rpartition(b"\r")[2].decode("latin_1"))
     others = [row[-1] for row in layout.sample if len(row) == layout.width and row != cells]
     lengths = [len(cell.lstrip("-")) for cell in others if not is_missing(cell)]
     if (

@@ -47,19 +47,20 @@ def find_timeline(stamps: Floats) -> Timeline:
     >>> timeline.rate, timeline.position[:7].round(2).tolist()
     (50.0, [0.0, 1.0, 2.0, 2.33, 2.67, 3.0, 4.0])
     """
-    steps = np.diff(stamps)
-    probe = _probe(steps)
+    probe = _probe(stamps)
     if not np.any(probe > 0):
         raise InputError("Its clock does not advance. Give --time none and the --rate.")
     jump = max(2 * _LONGEST_BURST_SECONDS, 10 * np.median(probe[probe > 0]))
     back = -5.5 * np.quantile(probe[probe > 0], 0.75)
     period = _first_period(probe[(back < probe) & (probe < jump)])
-    odd = np.flatnonzero((steps < 0) | (steps > 1.5 * period))
-    is_jump = (steps[odd] > jump) | (steps[odd] < -5.5 * period)
-    jumps, late = odd[is_jump], odd[~is_jump & (steps[odd] > 0)]
+    odd = _odd_steps(stamps, 1.5 * period)
+    odd_steps = stamps[odd + 1] - stamps[odd]
+    is_jump = (odd_steps > jump) | (odd_steps < -5.5 * period)
+    is_late = ~is_jump & (odd_steps > 0)
+    jumps, late = odd[is_jump], odd[is_late]
 
     for _ in range(2):  # A better period counts dropouts better, and that betters the period.
-        missing = _count_missing(steps, jumps, late, period)
+        missing = _count_missing(stamps, jumps, late, period)
         too_long = missing > longest_fill(1 / period)
         breaks = np.union1d(jumps, late[too_long])
         holes = (missing > 0) & ~too_long
@@ -72,11 +73,11 @@ def find_timeline(stamps: Floats) -> Timeline:
     if n_back := len(odd) - len(jumps) - len(late):
         notes.append(f"Kept the file's order where {counted(n_back, 'stamp')} step slightly back.")
     if len(breaks):
-        kinds = {"gap": np.sum(steps[breaks] > 0), "jump back": np.sum(steps[breaks] < 0)}
+        n_gaps = np.sum(stamps[breaks + 1] > stamps[breaks])
+        kinds = {"gap": n_gaps, "backward jump": len(breaks) - n_gaps}
         causes = " and ".join(counted(int(n), kind) for kind, n in kinds.items() if n)
-        causes = causes.replace("jump backs", "jumps back")
         notes.append(f"Split into {len(breaks) + 1:,} recordings at {causes} in the clock.")
-    pause = np.median(steps[late]) / period if len(late) else 0
+    pause = np.median(odd_steps[is_late]) / period if len(late) else 0
     multiples = probe / period
     on_a_grid = np.mean((np.abs(multiples - np.rint(multiples)) < 0.2) & (multiples > 0.5)) > 0.7
     if grid.is_uneven(period, window=int(max(50, 10 * min(pause, len(stamps) / 100)))) or (
@@ -95,9 +96,11 @@ def find_timeline(stamps: Floats) -> Timeline:
 
 
 def mend_stamps(stamps: Floats) -> tuple[Floats, Bools | None]:
-    """Stamps with the missing and the stray ones interpolated, and which were stray, if any."""
-    steps = np.diff(stamps)
-    if len(steps) < 2 or (steps.min() >= 0 and np.isfinite(stamps[[0, -1]]).all()):
+    """`stamps`, two or more of them finite, with the missing and the stray ones interpolated.
+
+    Also returns which were stray, if any had to be looked for.
+    """
+    if np.all(stamps[1:] >= stamps[:-1]) and np.isfinite(stamps[[0, -1]]).all():
         return stamps, None
     rows = np.flatnonzero(np.isfinite(stamps))
     steps = np.diff(stamps[rows])
@@ -130,7 +133,7 @@ class _Grid:
 
     def fit_period(self, period: float) -> tuple[float, float]:
         """The slope of stamp against slot within recordings, and its standard error."""
-        rows = np.arange(1, len(self.stamps), len(self.stamps) // (4 * _PROBE_ROWS) * 2 + 1)
+        rows = np.arange(1, len(self.stamps), len(self.stamps) // _PROBE_ROWS | 1)
         # Of a burst, only the first stamp says anything new.
         rows = rows[self.stamps[rows] - self.stamps[rows - 1] > 0.5 * period]
         _, first, group = np.unique(self.recording(rows), return_index=True, return_inverse=True)
@@ -147,17 +150,25 @@ class _Grid:
 
     def is_uneven(self, period: float, window: int) -> bool:
         """Whether the rate itself changes, which no jitter or burst explains."""
-        rows = np.arange(0, len(self.stamps), window)
+        rows = np.arange(0, len(self.stamps), max(window, len(self.stamps) // _PROBE_ROWS))
         within = np.diff(self.recording(rows)) == 0
         pace = (np.diff(self.stamps[rows]) / np.diff(self.slots(rows)))[within] / period
         return bool(np.sum(np.abs(pace - 1) > 0.15) > max(1, 0.05 * len(pace)))
 
 
-def _probe(steps: Floats) -> Floats:
-    """Sixteen unbroken stretches, enough for the statistics of a long log."""
-    if len(steps) <= _PROBE_ROWS:
-        return steps
-    return np.concatenate([part[: _PROBE_ROWS // 16] for part in np.array_split(steps, 16)])
+def _probe(stamps: Floats) -> Floats:
+    """The steps in sixteen unbroken stretches, enough for the statistics of a long log."""
+    parts = np.array_split(stamps, 16 if len(stamps) > _PROBE_ROWS else 1)
+    return np.concatenate([np.diff(part[: _PROBE_ROWS // len(parts)]) for part in parts])
+
+
+def _odd_steps(stamps: Floats, longest: float) -> Ints:
+    """The rows after which time steps back or further than `longest`. Piecewise, to stay in cache."""
+    found = []
+    for start in range(0, len(stamps) - 1, _PROBE_ROWS):
+        steps = np.diff(stamps[start : start + _PROBE_ROWS + 1])
+        found.append(start + np.flatnonzero((steps < 0) | (steps > longest)))
+    return np.concatenate(found)
 
 
 def _first_period(steps: Floats) -> float:
@@ -180,16 +191,16 @@ def _first_period(steps: Floats) -> float:
     return float(steps[usual].mean())
 
 
-def _count_missing(steps: Floats, jumps: Ints, late: Ints, period: float) -> Ints:
+def _count_missing(stamps: Floats, jumps: Ints, late: Ints, period: float) -> Ints:
     """Samples lost in each `late` step: by how much all stamps after it lag all those before."""
     if not len(late):
         return late
-    excess = steps / period - 1
+    excess = np.diff(stamps) / period - 1
     excess[jumps] = 0
     lag = np.concatenate([[0], np.cumsum(excess), [0]])
     reach = (2 * excess[late]).astype(int) + 8
     first, after = np.maximum(late + 1 - reach, 0), late + 1
-    last = np.minimum(after + reach, len(steps) + 1)
+    last = np.minimum(after + reach, len(stamps))
     highest_before = np.maximum.reduceat(lag, np.column_stack([first, after]).ravel())[::2]
     lowest_after = np.minimum.reduceat(lag, np.column_stack([after, last]).ravel())[::2]
     lasting = lowest_after - highest_before
