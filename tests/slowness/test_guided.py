@@ -92,6 +92,14 @@ def test_a_log_that_never_moves_gives_a_plain_smoother():
     assert fitted.transform(noise).std() < 0.6
 
 
+def test_at_rest_it_is_quieter_than_the_sensor():
+    moving = np.arange(9000) < 2000
+    noise = np.random.default_rng(1).normal(size=(9000, 3)) * [0.001, 0.02, 0.02]
+    X = gait(9000, noise=0.1) * moving[:, None] + noise
+    y = rf.GuidedFilter(100, 3, 0).fit(X[:6000]).transform(X)
+    assert y[6000:].std() < X[6000:, 0].std()
+
+
 def test_no_window_crosses_a_join():
     X, groups = gait(), np.repeat([0, 1], 2000)
     shift = 50 * groups[:, None] * np.array([1, -1, 2])

@@ -9,11 +9,13 @@ import operator
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+
+intrinsic: Any = extending.intrinsic  # Callers leave out the first argument, which mypy would miss.
 
 _DOUBLE = ir.DoubleType()
 _VECTOR = ir.VectorType(_DOUBLE, LANES)

@@ -98,12 +98,7 @@ class GuidedFilter(FilterEstimator):
         require_positive(rate=self.rate)
         needed = max(ceil(self.rate), 8)
         if self.cutoff is not None:
-            require_positive(cutoff=self.cutoff)
-            if not self.rate / MAX_PERIOD <= self.cutoff < self.rate / 2:
-                raise InputError(
-                    f"The cutoff of {self.cutoff:g} Hz must lie between "
-                    f"{self.rate / MAX_PERIOD:g} Hz and half the rate, {self.rate / 2:g} Hz."
-                )
+            check_cutoff(self.cutoff, self.rate)
             needed = max(needed, ceil(2 * self.rate / self.cutoff))
         if corpus.n_rows < needed:
             raise InputError(
@@ -131,6 +126,15 @@ class GuidedFilter(FilterEstimator):
             exponents.append(chosen)
         self.penalties_ = 10.0 ** np.array(exponents)
         return np.transpose(weights)
+
+
+def check_cutoff(cutoff: float, rate: float) -> None:
+    require_positive(cutoff=cutoff)
+    if not rate / MAX_PERIOD <= cutoff < rate / 2:
+        raise InputError(
+            f"The cutoff of {cutoff:g} Hz must lie between {rate / MAX_PERIOD:g} Hz "
+            f"and half the rate, {rate / 2:g} Hz."
+        )
 
 
 def _as_volterra(terms: Terms, weights: Floats, mixing: Floats, mean: Floats) -> Volterra:

@@ -1,5 +1,6 @@
 """The terms of a guided filter, and their Gram matrices."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -22,6 +23,9 @@ HIDDEN_PERIODS = 1.0
 HIDDEN_RIDGE = 33.0
 # λ of the slowness penalty, for errors at the cutoff frequency.
 SLOWNESS = 0.005
+# A row weighs 1 + QUIET / (activity + QUIETEST), where the mean activity is 1. Errors at rest are
+# small in themselves, and unweighted they could exceed the sensor's own noise at no cost.
+QUIET, QUIETEST = 0.05, 3e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +85,10 @@ class Terms:
 
         The folds are consecutive parts of the corpus, and their matrices sum to the mean.
         """
-        context = max(int(SETTLING_PERIODS * period), int(self.edges[-1]))
-        gather = partial(_fold_grams, self, signals, mixing, period, corpus.n_rows)
+        context = int(SETTLING_PERIODS * period + self.edges[-1])
+        missing = partial(_missing, signals, mixing, period)
+        power = corpus.reduce(partial(_power, missing), context, context) / corpus.n_rows
+        gather = partial(_fold_grams, self, missing, power, period, corpus.n_rows)
         found = corpus.reduce(gather, context, context, merge=_add_by_fold)
         return np.array([mirrored(gram) / corpus.n_rows for gram in found.values()])
 
@@ -101,10 +107,32 @@ def _recent_products(edges: Ints, block: Block) -> Floats:
     return np.array([mirrored(upper) for upper in products])
 
 
+def _missing(signals: Signals, mixing: Floats, period: float, block: Block) -> Floats:
+    """The reference, less what the newest sample gives."""
+    return hindsight(signals.of(block), period) - (mixing[0] + block.values @ mixing[1:])
+
+
+def _power(missing_of: Callable[[Block], Floats], block: Block) -> Floats:
+    return np.square(missing_of(block)[block.start : block.stop]).sum(axis=0)
+
+
+def _row_weights(missing: Floats, power: Floats, reach: int) -> Floats:
+    shares = np.divide(1, power * np.count_nonzero(power), out=0 * power, where=power > 0)
+    sums = np.cumsum(np.pad(missing**2 @ shares, (reach + 1, reach), "reflect"))
+    activity = (sums[2 * reach + 1 :] - sums[: -2 * reach - 1]) / (2 * reach + 1)
+    return 1 + QUIET / (activity + QUIETEST)
+
+
 def _fold_grams(
-    terms: Terms, signals: Signals, mixing: Floats, period: float, n_rows: int, block: Block
+    terms: Terms,
+    missing_of: Callable[[Block], Floats],
+    power: Floats,
+    period: float,
+    n_rows: int,
+    block: Block,
 ) -> dict[int, Floats]:
-    missing = hindsight(signals.of(block), period) - (mixing[0] + block.values @ mixing[1:])
+    missing = missing_of(block)
+    root_weights = np.sqrt(_row_weights(missing, power, int(terms.edges[-1])))
     n_terms, n_signals = len(terms), missing.shape[1]
     buffer, sharpened = terms.buffer(n_signals), signal_buffer(n_terms + n_signals)
     # B + λA is the Gram matrix of u + κ u̇ where κ (κ + 1) = λ, so one product serves for both.
@@ -118,6 +146,7 @@ def _fold_grams(
             signal[n_terms:, : stop - start + 1] = missing[np.arange(start - 1, stop).clip(0)].T
             np.multiply(signal, -kappa / (1 + kappa), out=sharpened)
             sharpened.ravel()[:-1] += signal.ravel()[1:]
+            sharpened[:, : stop - start] *= root_weights[start:stop]
             add_gram(sharpened, stop - start, grams[fold])
         grams[fold] *= (1 + kappa) ** 2
     return grams
