@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from reafference.forward.low_rank import LowRankForwardModel as LowRankForwardModel
     from reafference.forward.sparse import SparseForwardModel as SparseForwardModel
     from reafference.forward.transitions import transitions as transitions
+    from reafference.logs.fleet import open_fleet as open_fleet
     from reafference.logs.read import read_log as read_log
     from reafference.runtime.model_file import load as load
     from reafference.runtime.model_file import save as save
@@ -42,6 +43,7 @@ _MODULES = {
     "eta": "slowness.eta",
     "export_c": "export.header",
     "load": "runtime.model_file",
+    "open_fleet": "logs.fleet",
     "read_log": "logs.read",
     "save": "runtime.model_file",
     "transitions": "forward.transitions",

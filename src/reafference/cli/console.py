@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from cyclopts import Parameter
 from rich.console import Console
 
 from reafference.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from reafference.report.table import Table
+
+
+_PATIENCE_SECONDS = 10
+
+Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
 def _console(stderr: bool = False) -> Console:
@@ -56,12 +62,12 @@ def cluster(scheduler: str | None) -> Iterator[None]:
 
     distributed = import_extra("distributed", "dask")
     try:
-        client = distributed.Client(scheduler, timeout=10)
+        client = distributed.Client(scheduler, timeout=_PATIENCE_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {scheduler}: {error}") from error
     with client:
         try:
-            client.wait_for_workers(1, timeout=10)
+            client.wait_for_workers(1, timeout=_PATIENCE_SECONDS)
         except TimeoutError as error:
             raise InputError(f"The Dask scheduler at {scheduler} has no workers.") from error
         with parallel_config(backend="dask"):

@@ -6,7 +6,13 @@ from collections.abc import Sequence
 from cyclopts import App, Parameter
 
 from reafference import __version__
+from reafference.cli import forward, reproduce_forward, reproduce_gait
+from reafference.cli.apply import apply
 from reafference.cli.console import say
+from reafference.cli.demo import demo
+from reafference.cli.export import export
+from reafference.cli.fit import fit
+from reafference.cli.inspect import inspect
 from reafference.errors import InputError
 
 app = App(
@@ -17,23 +23,17 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-forward = App(name="forward", help="Predict a camera's next frame from the motor command.")
-reproduce = App(name="reproduce", help="Run the experiments of either paper.")
-app.command(forward)
-app.command(reproduce)
-
-for parent, name, target in (
-    (app, "demo", "demo:demo"),
-    (app, "inspect", "inspect:inspect"),
-    (app, "fit", "fit:fit"),
-    (app, "apply", "apply:apply"),
-    (app, "export", "export:export"),
-    (forward, "fit", "forward:fit"),
-    (forward, "apply", "forward:apply"),
-    (reproduce, "gait", "reproduce_gait:gait"),
-    (reproduce, "forward", "reproduce_forward:forward"),
+camera = App(name="forward", help="Predict a camera's next frame from the motor command.")
+papers = App(name="reproduce", help="Run the experiments of either paper.")
+for parent, commands in (
+    (app, (demo, inspect, fit, apply, export)),
+    (camera, (forward.fit, forward.apply)),
+    (papers, (reproduce_gait.gait, reproduce_forward.forward)),
 ):
-    parent.command(f"reafference.cli.{target}", name=name)
+    for position, command in enumerate(commands):
+        parent.command(command, sort_key=position)
+app.command(camera)
+app.command(papers)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,1 +1,1 @@
-"""The two papers' experiments, and the demo."""
+"""The experiments of the two papers."""

@@ -1,0 +1,59 @@
+"""`reafference apply`."""
+
+from pathlib import Path
+
+from reafference.cli.console import Names, progress, say, show_table
+from reafference.files import refuse_overwrite
+
+
+def apply(
+    model: Path,
+    log: Path,
+    /,
+    *,
+    out: Path,
+    rate: float | None = None,
+    channels: Names = None,
+    time: str | None = None,
+    any_scale: bool = False,
+) -> None:
+    """Run a saved model over a log: write the smooth signals and list the alarms.
+
+    Parameters
+    ----------
+    model
+        A file that fit wrote.
+    log
+        The log to filter.
+    out
+        The CSV to write: time, each target, surprise (above 1 is an alarm) and alarm (0 calm,
+        1 disturbed, 2 falling, -1 input not usable).
+    rate
+        The log's samples a second, if it has no clock.
+    channels
+        The log's columns in the model's order, if their names differ from the model's.
+    time
+        The column to use as the clock, or 'none' to go by --rate alone.
+    any_scale
+        Go on even if a channel seems to be in other units than in training.
+    """
+    from reafference.logs.conform import read_for_model
+    from reafference.report.alarm_events import event_table
+    from reafference.workflows.apply import load_monitor, write_outputs
+
+    refuse_overwrite([out], [model, log])
+    monitor = load_monitor(model)
+    with progress("Filtering"):
+        read = read_for_model(
+            log, monitor.inputs, rate, channels=channels, time=time, any_scale=any_scale
+        )
+        events = write_outputs(monitor, read, out)
+    for note in read.notes:
+        say(note)
+    if events:
+        show_table(event_table(events, read.time.__getitem__))
+    else:
+        say("No alarm." if monitor.alarms else "This model is a filter alone: it has no alarm.")
+    if monitor.alarms and (unusable := int((~read.file_usable).sum())):
+        say(f"Rows that lack a value, and so have alarm -1: {unusable:,}.")
+    say(f"Wrote {out}")

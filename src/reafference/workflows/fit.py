@@ -1,0 +1,177 @@
+"""From logs to a saved monitor and its page."""
+
+import shlex
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from math import ceil
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from reafference.detect.base import marked_down
+from reafference.detect.disturbance import DisturbanceDetector
+from reafference.detect.fall import FallPredictor
+from reafference.errors import InputError
+from reafference.files import refuse_overwrite
+from reafference.logs.fleet import Fleet
+from reafference.numerics.corpus import Corpus, Rows
+from reafference.report.alarms import alarm_report
+from reafference.report.comparison import Comparison
+from reafference.report.filter_page import filter_sections
+from reafference.report.filter_summary import verdict
+from reafference.report.page import Code, Section, Verdict, write_page
+from reafference.runtime.filter import Filter
+from reafference.runtime.inputs import Inputs
+from reafference.runtime.model_file import save
+from reafference.runtime.monitor import Monitor
+from reafference.slowness.guided import GuidedFilter, check_cutoff
+from reafference.slowness.guided_targets import Signals, target_columns
+from reafference.slowness.slow_filter import SlowFilter
+
+Stage = Callable[[str], AbstractContextManager[Callable[[float], None] | None]]
+
+# The page's comparison is made on an excerpt, so its cost does not grow with the logs.
+EXCERPT_SECONDS, EXCERPT_VALUES = 300, 2**20
+TRAINING_SHARE = 0.7
+MAX_COMPARED = 12
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to learn. `targets` are channels in the logs' own spelling; none means all."""
+
+    rate: float
+    targets: tuple[str, ...] = ()
+    cutoff: float | None = None
+    method: Literal["guided", "slowest"] = "guided"
+    false_alarms_per_hour: float = 1.0
+
+    def check(self, corpus: Corpus) -> None:
+        """Refuse, before any long work, what cannot end in a model and a held-out comparison."""
+        needed = max(100, 3 * self.rate)
+        if self.cutoff is not None:
+            check_cutoff(self.cutoff, self.rate)
+            needed = max(needed, 4 * self.rate / self.cutoff)
+        if self.method == "slowest":
+            needed = max(needed, 240, 12 * (corpus.n_channels + 1))
+            if len(self.targets) > 1:
+                raise InputError(f"--method slowest takes one target, not {len(self.targets)}.")
+        if corpus.n_rows < needed:
+            raise InputError(
+                f"The log has {corpus.n_rows} rows ({corpus.n_rows / self.rate:.2g} s), and fit "
+                f"needs at least {ceil(needed)}. Half a minute of movement gives a good model."
+            )
+
+    def filter(self, corpus: Corpus, inputs: Inputs) -> Filter:
+        slowest = self.method == "slowest"
+        column = inputs.names.index(self.targets[0]) if slowest and self.targets else None
+        upright = corpus.derive(partial(_for_filter, column), has_y=column is not None)
+        if slowest:
+            model = SlowFilter().fit_corpus(upright, inputs).model_
+            return replace(model, outputs=self.targets or model.outputs)
+        guided = GuidedFilter(self.rate, self.cutoff, self.targets or None)
+        return guided.fit_corpus(upright, inputs).model_
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The model, how it compares, and the sections of its page."""
+
+    monitor: Monitor
+    comparisons: Sequence[Comparison]
+    alarm_summary: Sequence[str]
+    sections: Sequence[Section]
+
+
+def page_beside(model: Path, logs: Sequence[Path]) -> Path:
+    """Where the model's page goes. Neither may overwrite a log, or the other."""
+    if not model.name or model.suffix.lower() == ".html":
+        raise InputError(f"--out names the model file, such as model.npz, and cannot be {model}.")
+    refuse_overwrite([model, model.with_suffix(".html")], logs)
+    return model.with_suffix(".html")
+
+
+def fit_logs(fleet: Fleet, recipe: Recipe, stage: Stage = lambda _: nullcontext()) -> Fitted:
+    """Learn from all the rows, and compare on held-out ones. `stage` may show each step's progress."""
+
+    @contextmanager
+    def watched(description: str) -> Iterator[Corpus]:
+        with stage(description) as tick:
+            yield replace(fleet.corpus, on_progress=tick)
+
+    recipe.check(fleet.corpus)
+    with watched("Measuring the channels") as corpus:
+        inputs = Inputs.of(corpus, fleet.rate)
+    if not inputs.std.any():
+        raise InputError("Every channel is constant, so there is nothing to learn.")
+    with watched("Learning the alarms") as corpus:
+        detector = DisturbanceDetector(fleet.rate, recipe.false_alarms_per_hour)
+        detector.fit_corpus(corpus, inputs)
+        fall = FallPredictor(fleet.rate).fit_corpus(corpus, inputs) if corpus.has_y else None
+    with watched("Learning the filter") as corpus:
+        monitor = Monitor(recipe.filter(corpus, inputs), detector, fall)
+    with watched("Judging the model") as corpus:
+        length = max(EXCERPT_SECONDS * fleet.rate, 100 * monitor.filter.volterra.n_samples)
+        length = min(length, max(EXCERPT_VALUES // corpus.n_channels, 30 * fleet.rate))
+        comparisons = compare(recipe, monitor.filter, corpus.excerpt(int(length)))
+        alarms = alarm_report(monitor, corpus, fall, comparisons[0].column)
+        sections = [
+            Section(
+                "", [Verdict(verdict(comparisons)), " ".join([fleet.description, *fleet.notes])]
+            ),
+            *filter_sections(comparisons, excerpted=length < corpus.n_rows),
+            *alarms.sections,
+        ]
+    return Fitted(monitor, comparisons, alarms.summary, sections)
+
+
+def write_fitted(fitted: Fitted, out: Path, page: Path) -> None:
+    usage = Code(
+        f"import reafference as rf\n\nstream = rf.load({out.name!r}).stream()\n"
+        "smooth = stream.step(sample)\n"
+        "stream.level  # 0 calm, 1 disturbed, 2 falling, -1 input not usable"
+    )
+    export = Code(f"reafference export {shlex.quote(out.name)} --out filter.h")
+    order = f"A sample holds {', '.join(fitted.monitor.inputs.names)}, in that order. In Python:"
+    last = Section("Using it", [order, usage, "Or as plain C:", export])
+    write_page(page, f"Filter and alarms in {out.name}", [*fitted.sections, last])
+    save(fitted.monitor, out)
+
+
+def compare(recipe: Recipe, saved: Filter, rows: Rows) -> list[Comparison]:
+    """Fit again, to the first part of `rows` alone, and judge that filter on the rest.
+
+    The target with the median result comes first, to be shown in detail.
+    """
+    split, names = int(TRAINING_SHARE * rows.n_rows), saved.inputs.names
+    seen = Corpus([rows[:split]], len(names), names, has_y=rows.y is not None)
+    inputs = Inputs.of(seen, recipe.rate)
+    columns = target_columns(recipe.targets or None, inputs)
+    columns = ([c for c in columns if inputs.std[c]] or columns)[:MAX_COMPARED]
+    cutoff = saved.cutoff or recipe.cutoff or Signals(columns).choose_cutoff(seen, recipe.rate)
+    if recipe.method == "guided":
+        recipe = replace(recipe, cutoff=cutoff, targets=tuple(names[c] for c in columns))
+    with warnings.catch_warnings(action="ignore"):
+        trial = recipe.filter(seen, inputs)
+    if recipe.method == "slowest" and not recipe.targets:
+        values = rows.values[:split]
+        following = trial.transform(values)[:, 0] @ (values - inputs.mean)
+        columns = [int(np.argmax(abs(following) / np.where(inputs.std, inputs.std, np.inf)))]
+    found = [
+        Comparison(trial, output, column, rows, split, recipe.rate, cutoff)
+        for output, column in enumerate(columns)
+    ]
+    typical = sorted(found, key=lambda comparison: comparison.gain)[len(found) // 2]
+    return sorted(found, key=lambda comparison: comparison is not typical)
+
+
+def _for_filter(column: int | None, rows: Rows) -> Rows:
+    """With `column` as the reference, and without the rows where the robot is down."""
+    y = None if column is None else rows.values[:, [column]]
+    if rows.y is not None:
+        y = np.where(marked_down(rows.y)[:, None], np.nan, 0.0 if y is None else y)
+    return replace(rows, y=y)
