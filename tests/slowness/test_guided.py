@@ -46,7 +46,7 @@ def test_keeps_its_promises_on_every_log(kind, rate, period, seed):
         stepped = rest.copy()
         stepped[1:, 0] += size
         response = (fitted.transform(stepped)[1:, 0] - rest[0, 0]) / size
-        assert response[: max(int(0.6 * period), 1)].max() >= 0.9
+        assert response[max(int(0.6 * period), 1) - 1 :].min() >= 0.9
         assert response.max() <= 1.15
         assert response[-1] == pytest.approx(1)
 

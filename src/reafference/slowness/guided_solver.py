@@ -13,7 +13,7 @@ from reafference.slowness.guided_terms import Terms
 
 RISE_PERIODS = 0.6
 # A little inside the promised 90% and 15%, which then hold between the ages that are checked.
-_RISEN, _OVERSHOOT, _UNDERSHOOT = 0.91, 0.135, 0.1
+_RISEN, _OVERSHOOT, _UNDERSHOOT = 0.904, 0.135, 0.1
 # Powers of ten on the target's own lags, the other channels' lags, and the non-linear terms.
 _FIRST_GUESS, _LOWEST, _HIGHEST = (-3, -2, 0), -5, 4
 _MAX_CHANNELS = 12
@@ -168,6 +168,5 @@ def _deadline(period: float) -> int:
 
 def _step_limits(ages: Ints, period: float) -> Floats:
     """Lowest and highest error, as shares of the step, at each age."""
-    lowest = np.where(ages < _deadline(period), -1 - _UNDERSHOOT, -_OVERSHOOT)
-    lowest[ages == _deadline(period)] = _RISEN - 1
+    lowest = np.where(ages < _deadline(period), -1 - _UNDERSHOOT, _RISEN - 1)
     return np.array([lowest, np.full(len(ages), _OVERSHOOT)])
