@@ -1,4 +1,4 @@
-from reafference.cli.main import main
+from reafference.cli.main import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run())

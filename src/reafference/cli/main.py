@@ -1,5 +1,6 @@
 """The `reafference` command."""
 
+import gc
 import warnings
 from collections.abc import Sequence
 
@@ -50,3 +51,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             say(f"Error: {cause}", stderr=True)
             return 1
     return 0
+
+
+def run() -> int:
+    """`main` as a whole process, which can skip collecting the objects that imports make."""
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
