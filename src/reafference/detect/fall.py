@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -69,6 +69,8 @@ class FallPredictor(AlarmEstimator):
         The frozen model.
     threshold_ : float
         The urgency that raises an alarm.
+    normal_ : Inputs
+        The channels' mean and spread away from the falls.
     held_out_ : list of Volterra or None
         For each fifth of the training rows, the urgency learned without it.
 
@@ -104,6 +106,8 @@ class FallPredictor(AlarmEstimator):
 
         n_falls, *moments = run(passes.moments)
         _require_both(n_falls, moments[0].count)
+        n, normal = corpus.n_channels, moments[0]
+        self.normal_ = replace(inputs, mean=inputs.mean + normal.mean[:n], std=normal.std[:n])
         projection, bias = _slow_components(moments, inputs)
         grams: list[Any] = run(partial(passes.grams, projection, bias))
         total: Any = sum(grams)

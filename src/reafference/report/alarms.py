@@ -52,7 +52,7 @@ def alarm_report(
     section = _timeline_section(timeline, monitor, column, corpus.n_rows, [summary, caveat])
     if not predictor:
         return AlarmReport([section], [summary])
-    falls = _fall_section(leads[0], predictor.threshold_, TiltRules(monitor.inputs))
+    falls = _fall_section(leads[0], predictor.threshold_, TiltRules(predictor.normal_))
     return AlarmReport([section, falls], [summary, str(falls.parts[0])])
 
 
@@ -81,7 +81,7 @@ def _gather(
     rate, own = predictor.rate, np.zeros(len(block.values), bool)
     own[block.start : block.stop] = True
     learned = np.nan_to_num(held_out_scores(predictor.held_out_, block, n_rows))
-    scores = np.vstack([learned, TiltRules(monitor.inputs).scores(block.values)])
+    scores = np.vstack([learned, TiltRules(predictor.normal_).scores(block.values)])
     onsets, normal = own & fall_onsets(block, rate), own & normal_rows(block, rate)
     return [timeline, Leads.of(scores, onsets, normal, rate, episode_rows(rate, n_rows))]
 
