@@ -79,7 +79,7 @@ def run_case(scene, retina, actions, noise):
 def speed_table(detector, chosen, test, commands):
     samples = list(zip(test.before, test.after, commands, strict=True))[:200]
     quickest = peers.dis_solver(peers.cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    medium = peers.dis_solver(peers.cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    default = peers.cv2.DISOpticalFlow_create()
 
     def per_frame(method):
         return best_time(lambda: [method(*sample) for sample in samples], 5) / len(samples)
@@ -91,7 +91,7 @@ def speed_table(detector, chosen, test, commands):
         "Ours, one frame a call": per_frame(detector.surprise),
         "Ours, in a batch": best_time(lambda: detector.surprise(*test[:2], commands)) / N_TEST,
         "DIS as tuned": per_frame(chosen["DIS flow"]),
-        "DIS, medium preset, flow alone": per_frame(flow_alone(medium)),
+        "DIS, default preset, flow alone": per_frame(flow_alone(default)),
         "DIS, fastest preset, flow alone": per_frame(flow_alone(quickest)),
         "ECC as tuned": per_frame(chosen["ECC"]),
         "Frame difference": per_frame(peers.difference),

@@ -92,7 +92,7 @@ def candidates():
         ],
         "Warp by the command": [partial(known_warp, mask_revealed=mask) for mask in (False, True)],
         "ECC from the command": [
-            partial(ecc, motion=cv2.MOTION_AFFINE, blur=blur, mask_revealed=True, from_command=True)
-            for blur in (1, 5)
+            partial(ecc, motion=motion, blur=blur, mask_revealed=True, from_command=True)
+            for motion, blur in product(motions, (1, 5))
         ],
     }

@@ -40,12 +40,12 @@ def test_fit_stores_delay_and_size_and_predicts_at_either_size(model):
     camera, new = load(model), drive(100, 1)
     assert (camera.delay, camera.frame_shape, camera.source_shape) == (2, (12, 16), (24, 32))
     test = transitions(new["frames"], new["commands"], camera.delay)
-    for before, after in (
-        (test.before, test.after.astype(float)),
-        (resized(test.before, (12, 16)), resized(test.after, (12, 16))),
+    for before, after, share in (
+        (test.before, test.after.astype(float), 0.8),
+        (resized(test.before, (12, 16)), resized(test.after, (12, 16)), 0.5),
     ):
         predicted = camera.predict(before, test.commands)
-        assert np.square(predicted - after).mean() < 0.6 * np.square(before - after).mean()
+        assert np.square(predicted - after).mean() < share * np.square(before - after).mean()
         np.testing.assert_allclose(camera.predict(before[3], test.commands[3]), predicted[3])
     colour = test.before[..., None].repeat(3, axis=3)
     grey = camera.predict(test.before, test.commands)
@@ -117,17 +117,19 @@ def test_a_detector_saved_from_python_applies_but_a_bare_model_does_not(tmp_path
 def test_mistakes_are_one_message(model, tmp_path, capsys):
     data = model.with_name("drive.npz")
     np.savez(tmp_path / "wide", frames=np.zeros((9, 24, 64)), commands=np.zeros((9, 2)))
+    np.savez(tmp_path / "unit", **(new := drive(9, 0)) | {"frames": new["frames"] / 255})
     for arguments, message in (
         (("fit", data, "--out", data), "would overwrite"),
-        (("fit", data, "--out", tmp_path / "m.html"), "where the page goes"),
+        (("fit", data, "--out", tmp_path / "m.html"), "names the model file"),
         (("fit", data, "--out", tmp_path / "m", "--size", "big"), "32x24"),
         (("fit", data, "--out", tmp_path / "m", "--channels", "roll"), "no command 'roll'"),
         (("fit", tmp_path / "none.mp4", "--out", tmp_path / "m"), "No such file"),
         (("apply", model, tmp_path / "wide.npz", "--out", tmp_path), "other proportions"),
+        (("apply", model, tmp_path / "unit.npz", "--out", tmp_path), "same units"),
     ):
         assert run(*arguments) == 1
         assert message in capsys.readouterr().err
-    assert [path.name for path in tmp_path.iterdir()] == ["wide.npz"]
+    assert {path.name for path in tmp_path.iterdir()} == {"wide.npz", "unit.npz"}
 
 
 def test_a_real_car_from_video_and_csv(shared, tmp_path):

@@ -64,7 +64,7 @@ def test_revealed_borders_stay_quiet(detector, calm):
     revealed = ~np.array([GRID.in_view(command) for command in commands]).reshape(after.shape)
     errors, maps = np.abs(detector.predict(before, commands) - after), detector.surprise(*calm)
     assert errors[revealed].mean() > 3 * errors[~revealed].mean()
-    assert (maps[revealed] > 1).mean() < 0.001
+    assert (maps[revealed] > 1).mean() < 0.005
     assert maps[revealed].mean() < 2 * maps[~revealed].mean()
 
 

@@ -8,7 +8,6 @@ from cyclopts import Parameter
 
 from reafference.cli.console import cluster, progress, say, show_table
 from reafference.errors import InputError
-from reafference.files import refuse_overwrite
 
 Several = Parameter(consume_multiple=True)
 
@@ -62,30 +61,18 @@ def fit(
     scheduler
         The address of a Dask scheduler, to solve the actions on its workers.
     """
-    from reafference.forward.low_rank import LowRankForwardModel
-    from reafference.forward.sparse import SparseForwardModel
-    from reafference.logs.frames import match_logs, read_clips
+    from reafference.logs.frames import match_logs
     from reafference.logs.frames_commands import LogOptions
-    from reafference.report.forward_fit import fit_camera
-    from reafference.report.forward_page import write_fit_page
-    from reafference.runtime.model_file import save
+    from reafference.workflows.forward_fit import CameraRecipe, fit_files
 
     sources = match_logs(data, commands or ())
-    refuse_overwrite([out], [path for source in sources for path in source if path])
-    if (page := out.with_suffix(".html")) == out:
-        raise InputError(f"{out} is where the page goes. Give the model another name.")
-    refuse_overwrite([page], [path for source in sources for path in source if path])
-    if start is not None and len(sources) > 1:
-        raise InputError("--start belongs to one recording, but there are several.")
-    counts = {"n_sensory": sensory, "n_motor": motor, "solver": solver}
-    given = {name: value for name, value in counts.items() if value is not None}
-    model = LowRankForwardModel(random_state=0, snapshots=True) if given else SparseForwardModel()
+    low_rank = {"n_sensory": sensory, "n_motor": motor, "solver": solver}
+    given = {name: value for name, value in low_rank.items() if value is not None}
+    recipe = CameraRecipe(
+        _shape(size), "auto" if delay is None else delay, max_delay, false_alarm_rate, given
+    )
     with cluster(scheduler), progress("Fitting"):
-        clips = read_clips(sources, _shape(size), LogOptions(channels, fps, start))
-        wanted: int | Literal["auto"] = "auto" if delay is None else delay
-        fitted = fit_camera(clips, model.set_params(**given), wanted, max_delay, false_alarm_rate)
-        save(fitted.camera, out)
-        write_fit_page(fitted, page)
+        fitted, page = fit_files(sources, out, LogOptions(channels, fps, start), recipe)
     say("\n".join(fitted.summary))
     show_table(fitted.table)
     say(f"{fitted.verdict}\nWrote {out} and {page}.")
@@ -123,17 +110,14 @@ def apply(
     start
         The log's time at the first frame, in seconds, if the two did not start together.
     """
-    from reafference.logs.frames import match_logs, read_clip
+    from reafference.logs.frames import match_logs
     from reafference.logs.frames_commands import LogOptions
-    from reafference.report.forward_apply import OUTPUTS, load_camera, watch, write_watched
+    from reafference.report.forward_apply import OUTPUTS
+    from reafference.workflows.forward_apply import watch_file
 
-    camera = load_camera(model)
     (source,) = match_logs([data], [commands] if commands else [])
-    refuse_overwrite([out / name for name in OUTPUTS], [model, *filter(None, source)])
     with progress("Watching"):
-        options = LogOptions(channels or camera.command_names or None, fps, start)
-        watched = watch(camera, read_clip(source, camera.frame_shape, options), delay)
-        write_watched(watched, out)
+        watched = watch_file(model, source, out, LogOptions(channels, fps, start), delay)
     say("\n".join([*watched.clip.notes, watched.verdict]))
     if watched.events:
         show_table(watched.table)

@@ -1,6 +1,5 @@
 """Seeing what moves while the robot moves."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
@@ -11,14 +10,20 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from reafference.detect.calibration import MIN_PEAKS
-from reafference.detect.motion_scale import HeldOut, calibrate, folds, pixel_neighbours
+from reafference.detect.motion_scale import (
+    HeldOut,
+    calibrate,
+    folds,
+    frame_contrast,
+    pixel_neighbours,
+)
 from reafference.errors import InputError
 from reafference.forward.base import ForwardEstimator
 from reafference.forward.samples import check_triplets, typical_rows
 from reafference.forward.sparse import SparseForwardModel
 from reafference.numerics.arrays import Bools, Floats
 from reafference.runtime.commands import Actions
-from reafference.runtime.motion import MotionModel
+from reafference.runtime.motion import MotionModel, ignoring_range
 
 # No further fold is fitted once this many samples are held out: in all, and for each action.
 ENOUGH_HELD_OUT, ENOUGH_PER_ACTION = 2000, 20
@@ -103,11 +108,10 @@ class MotionDetector(BaseEstimator):
         before, after = before.reshape(len(before), -1), after.reshape(len(after), -1)
         parts = list(_cross_validate(self.estimator_, before, after, commands))
         usual = typical_rows(before, 400)
-        contrast = np.sqrt(usual.var(axis=1).mean() or usual.var()) or 1.0
         untrained = MotionModel(
             forward,
             np.ones((len(forward.commands.values), forward.n_pixels), np.float32),
-            float(contrast),
+            frame_contrast(usual) or 1.0,
             *pixel_neighbours(usual),
             threshold=1.0,
             ignore_brightness=bool(self.ignore_brightness)
@@ -159,8 +163,7 @@ def _cross_validate(
     for fold in np.unique(fold_of[fold_of >= 0]):
         rows, rest = np.flatnonzero(fold_of == fold), fold_of != fold
         model.fit(before[rest], after[rest], commands[rest])
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".* far outside the training range")
+        with ignoring_range():
             predicted = model.predict(before[rows], commands[rows])
         yield HeldOut(rows, predicted.astype(np.float32, copy=False))
         if (wanted := wanted - len(rows)) <= 0:

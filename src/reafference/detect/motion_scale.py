@@ -28,6 +28,11 @@ class HeldOut(NamedTuple):
     predicted: Floats
 
 
+def frame_contrast(frames: Floats) -> float:
+    """The typical standard deviation within a flat frame, or over time if frames are even."""
+    return float(np.sqrt(frames.var(axis=1).mean() or frames.var()))
+
+
 def pixel_neighbours(frames: Floats) -> tuple[Ints, Floats]:
     """Each pixel's most correlated pixels, itself among them, and weights that sum to one."""
     n_pixels = frames.shape[1]

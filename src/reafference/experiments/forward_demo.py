@@ -7,7 +7,7 @@ import numpy as np
 from reafference.forward.low_rank import LowRankForwardModel
 from reafference.forward.transitions import Transitions
 from reafference.logs.frames import Clip
-from reafference.report.forward_fit import Fitted, fit_camera
+from reafference.report.forward_fit import SNAPSHOTS, Fitted, fit_camera
 from reafference.report.forward_page import write_fit_page
 from reafference.runtime.model_file import save
 from reafference.sim.retina import ACTION_NAMES, SMALL_ACTIONS, Retina, load_scene
@@ -21,7 +21,7 @@ def write_demo(folder: Path) -> Fitted:
     before, after, commands = retina.sample(load_scene(), SMALL_ACTIONS)
     triplets = Transitions(before, after, commands, 0, np.arange(len(before)))
     clip = Clip(Path("a simulated retina"), retina.frame_shape, ACTION_NAMES, triplets)
-    fitted = fit_camera([clip], LowRankForwardModel(16, 16, random_state=0, snapshots=True))
+    fitted = fit_camera([clip], LowRankForwardModel(16, 16, random_state=0, snapshots=SNAPSHOTS))
     save(fitted.camera, folder / MODEL)
     write_fit_page(fitted, folder / PAGE)
     return fitted

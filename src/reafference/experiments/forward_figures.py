@@ -25,9 +25,9 @@ def full_size_sections(
     models: Mapping[tuple[str, int], LowRankPredictor], retina: Retina
 ) -> list[Section]:
     """Figures 2 to 4, from a model for each solver and number of fields."""
-    named = {f"{count}, {solver}": model for (solver, count), model in models.items()}
+    named = {f'{count} by "{solver}"': model for (solver, count), model in models.items()}
     panels = [
-        (f"{name}: {command_text(action)}", motion_arrows(model, index, retina.positions))
+        (f"{name} {command_text(action)}", motion_arrows(model, index, retina.positions))
         for name, model in named.items()
         for action in SHOWN_ACTIONS
         for index in model.commands.locate([action])[0][0]

@@ -121,6 +121,8 @@ def _claims(runs: list[dict[str, float]], iterations: int) -> Table:
             measured("warm_speed_up", ",.1f"),
         ],
         ["The same: default solver", None, measured("default_speed_up", ",.0f")],
+        ["Iterations to get there: from random", None, measured("random_iterations", ",.0f")],
+        ["The same: from the factorisation", "a few", measured("warm_iterations", ",.0f")],
         [
             "Cost of the factorisation, in gradient iterations",
             "very few",

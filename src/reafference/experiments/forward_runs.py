@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from reafference.forward.geometry import centres, explained_share, motion_arrows
 from reafference.forward.history import History
 from reafference.forward.low_rank import LowRankForwardModel
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Floats, Ints
 from reafference.report.forward_baselines import Triplets, trivial_errors
 from reafference.runtime.forward import LowRankPredictor
 from reafference.sim.retina import ACTION_NAMES, SMALL_ACTIONS, Retina
@@ -34,15 +34,17 @@ class SmallRun:
     def measures(self) -> dict[str, float]:
         random, warm, fields = (self.histories[name] for name in (RANDOM, WARM, FIELDS))
         goal = (1 + NEAR) * random.errors[-1]
-        slow, last = _reached(random, goal), random.iterations[-1]
+        slow, last = _reached(random, goal, random.seconds), random.iterations[-1]
         tenth = min(self.snapshots[RANDOM], key=lambda iteration: abs(iteration - last / 10))
         measures = {
             "random_error": random.errors[-1],
             "factorisation_error": warm.errors[0],
             "warm_error": warm.errors[-1],
             "default_error": fields.errors[-1],
-            "warm_speed_up": slow / _reached(warm, goal),
-            "default_speed_up": slow / _reached(fields, goal),
+            "random_iterations": _reached(random, goal, random.iterations),
+            "warm_iterations": _reached(warm, goal, warm.iterations),
+            "warm_speed_up": slow / _reached(warm, goal, warm.seconds),
+            "default_speed_up": slow / _reached(fields, goal, fields.seconds),
             "factorisation_iterations": warm.seconds[0] / (random.seconds[-1] / last),
             "warm_likeness": likeness(self.snapshots[WARM][0], self.snapshots[WARM][last]),
             "random_likeness": likeness(
@@ -115,7 +117,7 @@ def arrow_cosine(model: LowRankPredictor, retina: Retina) -> float:
     return float(np.concatenate(cosines).mean())
 
 
-def _reached(history: History, goal: float) -> float:
-    """Seconds until the error was first at or below `goal`; NaN if it never was."""
+def _reached(history: History, goal: float, clock: Floats | Ints) -> float:
+    """The `clock` when the error was first at or below `goal`; NaN if it never was."""
     there = history.errors <= goal
-    return float(history.seconds[there.argmax()]) if there.any() else np.nan
+    return float(clock[there.argmax()]) if there.any() else np.nan

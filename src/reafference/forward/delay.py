@@ -8,6 +8,7 @@ frame's leading principal components, which catch large ones. No layout is assum
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from reafference.runtime.commands import as_commands
 # Many loggers store a command with the frame that it led to, which is a delay of -1.
 EARLIEST = -2
 FEWEST_TRANSITIONS, MOST_TRANSITIONS = 40, 3000
+MOST_PIXELS = 4096
 N_PROBES, N_NEIGHBOURS, N_COMPONENTS = 128, 8, 8
 MOST_CELLS, SAMPLES_PER_CELL = 32, 60
 N_BLOCKS = 8
@@ -90,9 +92,13 @@ def _common_transitions(
     # A random share, since a fixed stride could fall in step with periodic commands.
     rng = np.random.default_rng(0)
     chosen = [rows[rng.random(len(rows)) < MOST_TRANSITIONS / total] for rows in common]
+    pixels = np.sort(rng.permutation(prod(recordings[0].frames.shape[1:]))[:MOST_PIXELS])
     before, after = (
         np.concatenate(
-            [one.frames[rows + step] for one, rows in zip(recordings, chosen, strict=True)],
+            [
+                one.frames.reshape(len(one.frames), -1)[np.ix_(rows + step, pixels)]
+                for one, rows in zip(recordings, chosen, strict=True)
+            ],
             dtype=np.float32,
         )
         for step in (0, 1)
@@ -106,7 +112,7 @@ def _common_transitions(
         )
         for at_delay in zip(*pairings, strict=True)
     ]
-    return before.reshape(len(before), -1), after.reshape(len(after), -1), commands
+    return before, after, commands
 
 
 def _cells(commands: NDArray[Any], n_cells: int) -> Ints:

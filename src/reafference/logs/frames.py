@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,6 +32,18 @@ from reafference.numerics.arrays import Floats
 
 Source = tuple[Path, Path | None]
 
+CLOCK_KEYS = ("times", "time", "timestamps")
+NPZ_KEYS = {
+    "frames",
+    "before",
+    "after",
+    "commands",
+    "command_names",
+    "command_times",
+    "groups",
+    "positions",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Clip:
@@ -48,7 +60,7 @@ class Clip:
     recordings: Sequence[Footage] = ()
     period: float | None = None
     positions: Floats | None = None
-    notes: Sequence[str] = field(default_factory=tuple)
+    notes: Sequence[str] = ()
 
     @property
     def description(self) -> str:
@@ -151,8 +163,11 @@ def _read_npz(path: Path, shape: Shape | None, channels: Sequence[str] | None) -
                 f"It holds {', '.join(sorted(keys)) or 'nothing'}."
             )
         commands, names = _chosen(path, file["commands"], file.get("command_names"), channels)
-        times, command_times = as_times(file.get("times"), file.get("command_times"))
+        clock = next((key for key in CLOCK_KEYS if key in keys), "times")
+        times, command_times = as_times(file.get(clock), file.get("command_times"))
         groups, positions = file.get("groups"), file.get("positions")
+    unused = sorted(keys - NPZ_KEYS - {clock})
+    notes = [f"Not used from {path}: {', '.join(unused)}."] if unused else []
     paired = {"before", "after"} <= keys
     pictures = read_array(path, "before" if paired else "frames", shape)
     frames, source = pictures.frames, pictures.source_shape
@@ -167,9 +182,9 @@ def _read_npz(path: Path, shape: Shape | None, channels: Sequence[str] | None) -
             )
         check_triplets(frames, after.frames, commands)
         triplets = Transitions(frames, after.frames, commands, 0, np.arange(len(frames)))
-        return Clip(path, source, names, triplets, positions=positions)
+        return Clip(path, source, names, triplets, positions=positions, notes=notes)
     recordings = split_recordings(Footage(frames, commands, times, command_times), groups)
-    return Clip(path, source, names, None, recordings, positions=positions)
+    return Clip(path, source, names, None, recordings, positions=positions, notes=notes)
 
 
 def _chosen(

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from reafference.errors import InputError, import_extra
+from reafference.forward.samples import MAX_PIXELS
 from reafference.numerics.arrays import Floats
 from reafference.runtime.camera_frames import is_colour, reduced
 
@@ -132,6 +133,8 @@ def size_text(shape: Shape) -> str:
 
 
 def _require_room(path: Path, count: int, shape: Shape) -> None:
+    if prod(shape) > MAX_PIXELS:
+        raise InputError(f"Frames of {size_text(shape)} are above the limit of {MAX_PIXELS:,}.")
     if count * prod(shape) > MAX_VALUES:
         raise InputError(
             f"{path} has {count:,} frames of {size_text(shape)}, above the limit of "

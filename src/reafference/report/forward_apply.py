@@ -1,27 +1,24 @@
-"""Running a camera's motion detector over a recording, and writing down what it saw."""
+"""What a motion detector saw in a recording: as a table, an animation and a page."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from matplotlib.figure import Figure
 
-from reafference.errors import InputError
 from reafference.files import atomic_write
 from reafference.forward.transitions import Transitions
-from reafference.logs.frames import Clip, gather, require_same_rate
+from reafference.logs.frames import Clip
+from reafference.logs.results import write_csv
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.report.forward_animation import MOST_FRAMES, write_animation
 from reafference.report.forward_layout import Layout, filmstrip
 from reafference.report.page import ALARM, Section, Verdict, plot_style, write_page
 from reafference.report.table import Table
 from reafference.runtime.camera import Camera
-from reafference.runtime.model_file import load
-from reafference.runtime.motion import MotionModel
+from reafference.runtime.motion import ignoring_range
 
 OUTPUTS = ALARMS, MAPS, ANIMATION, PAGE = (
     "alarms.csv",
@@ -73,7 +70,8 @@ class Watched:
         n_alarms, n_judged = int((self.scores > 1).sum()), len(self.scores)
         text = f"{n_alarms:,} of {n_judged:,} frames raised an alarm; events: {len(self.events)}."
         n_frames = sum(len(one.frames) for one in self.clip.recordings)
-        if n_frames > n_judged:
+        if n_frames:
+            text += f" Delay: {self.transitions.delay} frames."
             text += f" Not judged, at an end or a gap: {n_frames - n_judged:,}."
         if self.outside.any():
             text += f" With a command far outside the training range: {self.outside.sum():,}."
@@ -95,30 +93,6 @@ class Watched:
         return Table(["First frame", "Last frame", "Time", "Peak surprise"], rows, note=note)
 
 
-def load_camera(path: Path) -> Camera:
-    """What `forward fit` saved, or a `MotionDetector` that was saved from Python."""
-    model = load(path)
-    if isinstance(model, MotionModel):
-        return Camera(model, model.forward.frame_shape)
-    if not isinstance(model, Camera):
-        raise InputError(
-            f"{path} holds a {model.kind!r} model, with no motion detector. Make one with "
-            "`reafference forward fit`, or save a fitted MotionDetector."
-        )
-    return model
-
-
-def watch(camera: Camera, clip: Clip, delay: int | None = None) -> Watched:
-    """Judge each frame of `clip`, at `delay`, or else the model's delay, or else an estimate."""
-    require_same_rate(clip, camera.period, "the model")
-    _require_same_view(camera.source_shape, clip)
-    delay = camera.delay if delay is None else delay
-    paired = gather([clip], "auto" if delay is None else delay)
-    return Watched(
-        camera, clip, paired, camera.surprise(paired.before, paired.after, paired.commands)
-    )
-
-
 def write_watched(watched: Watched, folder: Path) -> None:
     """Write the files named in `OUTPUTS`."""
     _write_alarms(watched, folder / ALARMS)
@@ -133,17 +107,6 @@ def write_watched(watched: Watched, folder: Path) -> None:
     _write_report(watched, layout, folder / PAGE, len(rows))
 
 
-def _require_same_view(trained: tuple[int, ...], clip: Clip) -> None:
-    """Frames of other proportions could be squeezed to fit, but they would show something else."""
-    if len(trained) == len(clip.source_shape) == 2:
-        (height, width), (new_height, new_width) = trained, clip.source_shape
-        if not 0.95 < (new_width / new_height) / (width / height) < 1 / 0.95:
-            raise InputError(
-                f"{clip.path} has frames of {new_width}×{new_height}, but the model was fitted on "
-                f"{width}×{height}, which has other proportions."
-            )
-
-
 def _write_alarms(watched: Watched, path: Path) -> None:
     shape = watched.maps.shape[1:]
     place = np.unravel_index(watched.maps.reshape(len(watched.maps), -1).argmax(axis=1), shape)
@@ -153,8 +116,7 @@ def _write_alarms(watched: Watched, path: Path) -> None:
     columns |= {"surprise": watched.scores, "alarm": (watched.scores > 1).astype(int)}
     columns |= {"x": place[1], "y": place[0]} if len(shape) == 2 else {"sensor": place[0]}
     columns["outside_range"] = watched.outside.astype(int)
-    with atomic_write(path) as handle:
-        pl.DataFrame(columns).write_csv(handle)
+    write_csv(path, columns.items())
 
 
 def _around_peaks(scores: Floats, count: int) -> Ints:
@@ -166,8 +128,7 @@ def _around_peaks(scores: Floats, count: int) -> Ints:
 def _evidence(watched: Watched, rows: Ints) -> tuple[Any, Floats, Floats]:
     """Frame, prediction and surprise."""
     paired = watched.transitions
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* far outside the training range")
+    with ignoring_range():
         predicted = watched.camera.predict(paired.before[rows], paired.commands[rows])
     return paired.after[rows], predicted, watched.maps[rows]
 

@@ -78,7 +78,7 @@ def history_figure(
 ) -> Figure:
     """Error against iterations. Errors of shape (runs, checkpoints) show their mean and spread."""
     figure = Figure(figsize=(10, 3.2))
-    axes = figure.add_axes((0.09, 0.15, 0.62, 0.8))
+    axes = figure.add_axes((0.09, 0.15, 0.58, 0.8))
     for name, (iterations, errors) in curves.items():
         mean, spread = np.atleast_2d(errors).mean(axis=0), np.atleast_2d(errors).std(axis=0)
         (line,) = axes.plot(iterations, mean, label=name, marker=".", markersize=3)
@@ -92,7 +92,7 @@ def history_figure(
     axes.set(xlabel="iteration", ylabel="mean squared error", xlim=(0, None))
     ends = [np.atleast_2d(errors)[:, -1].mean() for _, errors in curves.values()]
     bottom, top = axes.get_ylim()
-    axes.set_ylim(max(bottom, 0), min(top, 1.5 * max(chain(ends, levels.values()))) or None)
+    axes.set_ylim(max(bottom, 0), min(top, 1.15 * max(chain(ends, levels.values()))) or None)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure
 

@@ -1,6 +1,5 @@
 """Fitting a camera's forward model and motion detector, and judging it on held-out samples."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -28,9 +27,11 @@ from reafference.report.forward_baselines import (
 from reafference.report.table import Table
 from reafference.runtime.camera import Camera
 from reafference.runtime.commands import Knots
+from reafference.runtime.motion import ignoring_range
 
 SPARSE = "Sparse model"
 MOST_TEST_SAMPLES = 2000
+SNAPSHOTS = (0, 10, 100)
 # The low-rank model that is fitted for its pictures when the sparse one is saved.
 SHOWN_SENSORY, SHOWN_MOTOR, PIXELS_PER_FIELD = 64, 32, 5
 
@@ -126,8 +127,7 @@ def fit_camera(
     step = -(-len(rows) // MOST_TEST_SAMPLES)
     test = data.take(rows[::step])
     predicted = predicted[::step].reshape(test.after.shape)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* far outside the training range")
+    with ignoring_range():
         errors = trivial_errors(test) | {
             BLIND: blind_error(train, test),
             RIDGE: ridge_error(train, test, camera.forward.commands),
@@ -142,7 +142,7 @@ def fit_camera(
         else:
             n_sensory = int(np.clip(data.before[0].size // PIXELS_PER_FIELD, 1, SHOWN_SENSORY))
             low_rank, name = LowRankForwardModel(n_sensory, SHOWN_MOTOR, random_state=0), SPARSE
-            low_rank.set_params(snapshots=True, **same_commands).fit(*train)
+            low_rank.set_params(snapshots=SNAPSHOTS, **same_commands).fit(*train)
             errors[_low_rank_name(low_rank)] = -low_rank.score(*test)
     errors[name] = mean_square(predicted, test.after)
     return Fitted(camera, name, errors, paired, test, predicted, low_rank, clips, false_alarm_rate)

@@ -26,7 +26,7 @@ from reafference.report.forward_layout import Layout, filmstrip
 from reafference.report.page import ALARM, INK, Section, Verdict, plot_style, write_page
 from reafference.runtime.forward import ForwardPredictor
 
-N_SAMPLES, N_ARROW_PANELS, N_STAGES = 7, 8, 4
+N_SAMPLES, N_ARROW_PANELS = 7, 8
 
 
 def write_fit_page(fitted: Fitted, path: Path) -> None:
@@ -92,9 +92,9 @@ def _field_sections(fitted: Fitted, layout: Layout) -> list[Section]:
         "its training samples. The levels are those of the table.",
         history_figure(curve, levels),
     ]
-    if len(kept := sorted(estimator.snapshots_)) > 1:
-        stages = _spread(np.array(kept), N_STAGES).tolist()
-        forming = {f"step {stage:,}": estimator.snapshots_[stage] for stage in stages}
+    if estimator.n_iter_:
+        earlier = [item for item in estimator.snapshots_.items() if item[0] < estimator.n_iter_]
+        forming = {f"step {step:,}": kept for step, kept in earlier} | {"final": model}
         learning.append(fields_figure(forming, layout.positions, names))
     return [
         Section("Fields", [fields, fields_figure({"": model}, layout.positions, names)]),

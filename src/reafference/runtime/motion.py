@@ -1,5 +1,8 @@
 """The frozen motion detector: what the robot's own movement does not explain."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -111,6 +114,14 @@ class MotionModel(Frozen, kind="motion"):
             pooled,
             predicted,
         )
+
+
+@contextmanager
+def ignoring_range() -> Iterator[None]:
+    """Silence the warning about far-off commands, where they are held out or reported already."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* far outside the training range")
+        yield
 
 
 def _single(frames: NDArray[Any]) -> Floats:

@@ -1,0 +1,44 @@
+"""From a camera's recordings to a saved model and its page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from reafference.errors import InputError
+from reafference.forward.low_rank import LowRankForwardModel
+from reafference.forward.sparse import SparseForwardModel
+from reafference.logs.frames import Source, read_clips
+from reafference.logs.frames_commands import LogOptions
+from reafference.logs.frames_pictures import Shape
+from reafference.report.forward_fit import SNAPSHOTS, Fitted, fit_camera
+from reafference.report.forward_page import write_fit_page
+from reafference.runtime.model_file import save
+from reafference.workflows.fit import page_beside
+
+
+@dataclass(frozen=True)
+class CameraRecipe:
+    """What to learn. Any `low_rank` parameter selects that model in place of the sparse one."""
+
+    shape: Shape | None
+    delay: int | Literal["auto"]
+    max_delay: int
+    false_alarm_rate: float
+    low_rank: dict[str, Any]
+
+
+def fit_files(
+    sources: Sequence[Source], out: Path, options: LogOptions, recipe: CameraRecipe
+) -> tuple[Fitted, Path]:
+    """Write the model to `out`, and return it with the path of its page."""
+    page = page_beside(out, [path for source in sources for path in source if path])
+    if options.start is not None and len(sources) > 1:
+        raise InputError("--start belongs to one recording, but there are several.")
+    low_rank = LowRankForwardModel(random_state=0, snapshots=SNAPSHOTS, **recipe.low_rank)
+    model = low_rank if recipe.low_rank else SparseForwardModel()
+    clips = read_clips(sources, recipe.shape, options)
+    fitted = fit_camera(clips, model, recipe.delay, recipe.max_delay, recipe.false_alarm_rate)
+    save(fitted.camera, out)
+    write_fit_page(fitted, page)
+    return fitted, page
