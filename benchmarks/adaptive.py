@@ -12,8 +12,8 @@ import padasip
 from benchmarks.harness import Table, best_time
 from reafference import AdaptiveVolterra
 
-SIZES = [(1, 8, 500), (1, 8, 20_000), (3, 8, 2_000)]  # channels, taps, rows
-PEER_RLS_OPERATIONS = 2e10  # Its update takes the cube of the terms, so it gets fewer rows.
+SIZES = [(1, 8, 500), (1, 8, 100_000), (3, 8, 2_000)]  # channels, taps, rows
+PEER_RLS_OPERATIONS = 1e10  # Its update takes the cube of the terms, so it gets fewer rows.
 
 
 def run() -> Iterator[Table]:

@@ -62,6 +62,18 @@ def test_agrees_with_padasip(options, peer, mu):
     np.testing.assert_allclose(outputs, expected, rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize(("offset", "scale"), [(9.81, 1), (0, 1e-3), (512, 100)])
+def test_defaults_learn_in_any_units(rule, offset, scale):
+    X, y, _ = system(20_000, n_taps=3)
+    X = offset + scale * X
+    adaptive = AdaptiveVolterra(3, rule).fit(X, y)
+    (c,), (f,), (H,) = adaptive.kernels_
+    x = taps(X, 3)
+    np.testing.assert_allclose(adaptive.outputs_[-100:], y[-100:], atol=1e-6)
+    np.testing.assert_allclose(c + x @ f + ((x @ H) * x).sum(axis=1), y, atol=1e-6)
+
+
 def test_rls_that_never_forgets_is_ridge_regression():
     X, y, _ = system(300, 2, 3)
     features = terms(X, 3)
@@ -97,7 +109,7 @@ def test_rls_keeps_tracking_beside_a_dead_and_a_duplicate_channel():
     x = np.random.default_rng(0).standard_normal(20_000)
     y = np.where(np.arange(len(x)) < 19_000, x, -(x**2))
     X = np.column_stack([x, x, np.full(len(x), 9.81)])
-    adaptive = AdaptiveVolterra(2, "rls", forgetting=0.98).fit(X, y)
+    adaptive = AdaptiveVolterra(2, "rls", forgetting=0.98, rescale=False).fit(X, y)
     np.testing.assert_allclose(adaptive.outputs_[-50:], y[-50:], atol=1e-4)
 
 
@@ -110,6 +122,13 @@ def test_a_diverging_step_size_is_named_and_stays_an_error():
         adaptive.step(0.0, 0.0)
     with pytest.raises(InputError, match="diverged"):
         adaptive.predict(X)
+
+
+def test_a_copy_steps_on_by_itself():
+    X, y, _ = system(100)
+    adaptive = AdaptiveVolterra().fit(X, y)
+    copied = pickle.loads(pickle.dumps(adaptive))
+    assert [copied.step(0.3, 1.0), copied.step(2)] == [adaptive.step(0.3, 1.0), adaptive.step(2)]
 
 
 def test_a_missing_target_teaches_nothing():

@@ -132,12 +132,13 @@ def _lms(step_size: float, seed: int, sensors: Floats) -> Floats:
     training = steady_walk("unfiltered", TRAINING_SEED + seed).sensors
     rule, noise = Rule("lms", step_size), np.random.default_rng(seed).normal(0, 0.01, (9, 8))
     start = replace(
-        blank_volterra(1, 8, 1, rule),
+        blank_volterra(np.zeros(1), np.ones(1), 8, 1, rule),
         hidden_linear=noise[:1].T,
         quadratic=(noise[None, 1:] + noise[1:].T) / 2,
     )
     stream = AdaptiveStream(start, rule)
-    stream.run(mix(training)[:, None], replay(LeakyIntegrators(), training)[:, None])
+    targets = replay(LeakyIntegrators(), training)[:, None]
+    stream.run(mix(training)[:, None], targets, np.empty_like(targets))
     return stream.frozen().transform(mix(sensors)[:, None])[:, 0]
 
 

@@ -2,14 +2,14 @@
 
 import copy
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from reafference.errors import InputError, require_counts, require_positive
 from reafference.numerics.arrays import Floats, for_kernel
 from reafference.numerics.polynomial import count_terms
-from reafference.numerics.simd import padded
+from reafference.numerics.simd import LANES, padded
 from reafference.runtime import adaptive_kernel as ak
 from reafference.runtime import volterra_kernel as vk
 from reafference.runtime.filter import Filter, as_sample
@@ -18,7 +18,7 @@ from reafference.runtime.volterra import Volterra, weights_on_features
 
 MAX_TERMS = 200_000
 MAX_RLS_TERMS = 10_000  # Its covariance is then 800 MB.
-_ROWS_PER_CALL = 2**13
+_ROWS_PER_CALL = 2**15
 
 
 @dataclass(frozen=True)
@@ -79,16 +79,19 @@ def unit_mobility(filter: Filter, products: float = 1.0, keep_rest: bool = False
     return np.concatenate([hidden, linear, [not keep_rest]])
 
 
-def blank_volterra(n_channels: int, n_taps: int, n_outputs: int, rule: Rule) -> Volterra:
-    """The filter with zero weights whose hidden values are the plain taps, newest first."""
+def blank_volterra(
+    center: Floats, scale: Floats, n_taps: int, n_outputs: int, rule: Rule
+) -> Volterra:
+    """Zero weights on hidden values that are the taps of (x − center) / scale, newest first."""
+    n_channels = len(center)
     require_counts(n_taps=n_taps, n_channels=n_channels, n_outputs=n_outputs)
     size = n_channels * n_taps
     rule.check_size(count_terms(size, 2) + 1)
     return Volterra(
         edges=np.arange(n_taps + 1),
-        center=np.zeros(n_channels),
-        initial=np.zeros(n_channels),
-        projection=weights_on_features(np.eye(size), n_channels),
+        center=center,
+        initial=center,
+        projection=weights_on_features(np.diag(np.tile(1 / scale, n_taps)), n_channels),
         bias=np.zeros(size),
         offset=np.zeros(n_outputs),
         linear=None,
@@ -111,44 +114,49 @@ class AdaptiveStream:
     """
 
     def __init__(self, volterra: Volterra, rule: Rule, mobility: Floats | None = None) -> None:
-        self._start, self._rule = volterra, rule
-        self._n_channels, self._n_outputs = volterra.n_channels, volterra.n_outputs
+        self._start, self._rule, self._diverged = volterra, rule, False
         start = _weights_of(volterra)
-        n_terms = start.shape[1]
+        n_outputs, n_terms = start.shape
         rule.check_size(n_terms)
-        width = padded(n_terms)
-        self._weights = np.ascontiguousarray(np.pad(start, ((0, 0), (0, width - n_terms))))
-        self._work = np.zeros((ak.TERMS + vk.CHUNK + 2, width))  # Stores run past the last row.
-        self._work[ak.MOBILITY, :n_terms] = 1 if mobility is None else mobility
-        self._covariance = np.eye(n_terms if rule.name == "rls" else 0, width)
-        self._covariance *= self._work[ak.MOBILITY] / rule.regularization
+        self._weights = slice(ak.WEIGHTS, ak.WEIGHTS + n_outputs)
+        n_variances = n_terms if rule.name == "rls" else 0
+        self._work = work = _aligned_zeros(self._weights.stop + n_variances, padded(n_terms))
+        work[self._weights, :n_terms] = start
+        work[ak.MOBILITY, :n_terms] = 1 if mobility is None else mobility
+        variances = work[ak.MOBILITY, :n_variances] / rule.regularization
+        np.fill_diagonal(work[self._weights.stop :], variances)
+
+        self._settings = np.zeros(ak.SAMPLE + volterra.n_channels + 2 * n_outputs)
         # Until targets arrive, the starting weights say how large an error can be.
-        self._settings = np.array([*rule.settings(n_terms), np.abs(start).sum()])
+        self._settings[: ak.SAMPLE] = *rule.settings(n_terms), np.abs(start).sum(), n_outputs
         self._layout, self._memory = _without_outputs(volterra).start()
-        self._sample, self._target = np.zeros(self._n_channels), np.zeros(self._n_outputs)
-        self._diverged = False
+        self._take_views()
 
     def step(self, x: Any, target: Any = None) -> Floats:
         """Return the output (n_outputs,) for the newest sample, then learn from `target`."""
         _fill(self._sample, x)
         if target is None:
-            self._target[...] = np.nan
+            self._target.fill(np.nan)
         else:
             _fill(self._target, target)
-        output = np.empty(self._n_outputs)
-        self._adapt(self._sample, self._target, output)
-        return output
+        if self._diverged or not ak.step(self._layout, self._memory, self._work, self._settings):
+            self._give_up()
+        output, limit = self._output, self._start.output_clip
+        return np.maximum(np.minimum(output, limit), -limit) if limit else output.copy()
 
-    def run(self, values: Floats, targets: Floats) -> Floats:
-        """`step` on each row of `values` (rows, n_channels) and `targets` (rows, n_outputs)."""
-        expected = (len(values), self._n_channels), (len(values), self._n_outputs)
-        if (values.shape, targets.shape) != expected:
+    def run(self, values: Floats, targets: Floats, outputs: Floats) -> None:
+        """`step` on each row of `values` and `targets`, into the C-ordered float64 `outputs`."""
+        expected = (len(values), self._start.n_channels), (len(values), self._start.n_outputs)
+        if (values.shape, targets.shape) != expected or outputs.shape != targets.shape:
             raise InputError(f"Expected shapes {expected}, not {values.shape, targets.shape}.")
-        outputs = np.empty(targets.shape)
         for start in range(0, len(values), _ROWS_PER_CALL):
             rows = slice(start, start + _ROWS_PER_CALL)
-            self._adapt(*(for_kernel(a[rows]).ravel() for a in (values, targets, outputs)))
-        return outputs
+            flat = [for_kernel(array[rows]).ravel() for array in (values, targets)]
+            state = self._layout, self._memory, self._work, self._settings
+            if self._diverged or not ak.adapt(*state, *flat, outputs[rows].ravel()):
+                self._give_up()
+        if limit := self._start.output_clip:
+            outputs.clip(-limit, limit, out=outputs)
 
     def reset(self) -> None:
         """Forget the past samples, as at the start of a recording. The weights stay."""
@@ -163,12 +171,12 @@ class AdaptiveStream:
     def frozen(self) -> Volterra:
         """The filter as it now stands."""
         if self._diverged:
-            raise InputError(self._why_it_diverged())
+            self._give_up()
         start, n_hidden = self._start, self._start.n_hidden
         upper = np.triu_indices(n_hidden)
         sizes = [n_hidden, len(upper[0]), 0 if start.linear is None else len(start.linear), 1]
         hidden, products, linear, offset, _ = np.split(
-            self._weights.copy(), np.cumsum(sizes), axis=1
+            self._work[self._weights].copy(), np.cumsum(sizes), axis=1
         )
         triangle = np.zeros_like(start.quadratic)
         triangle[:, upper[0], upper[1]] = products
@@ -180,35 +188,42 @@ class AdaptiveStream:
             quadratic=(triangle + triangle.transpose(0, 2, 1)) / 2,
         )
 
-    def _adapt(self, samples: Floats, targets: Floats, outputs: Floats) -> None:
-        if self._diverged or ak.adapt(
-            self._layout, self._memory, self._weights, self._covariance, self._work,
-            self._settings, samples, targets, outputs,
-        ) >= 0:  # fmt: skip
-            self._diverged = True
-            raise InputError(self._why_it_diverged())
-        if limit := self._start.output_clip:
-            outputs.clip(-limit, limit, out=outputs)
+    def _take_views(self) -> None:
+        targets = ak.SAMPLE + self._start.n_channels
+        self._sample = self._settings[ak.SAMPLE : targets]
+        self._target, self._output = self._settings[targets:].reshape(2, -1)
 
-    def _why_it_diverged(self) -> str:
+    # A copy's views must be of its own settings.
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._take_views()
+
+    def _give_up(self) -> NoReturn:
+        self._diverged = True
         if self._rule.name == "lms":
-            return (
+            raise InputError(
                 f"LMS diverged: the step size {self._settings[ak.STEP_SIZE]:.3g} is too large for "
                 'this input. Lower step_size, scale the input, or use rule="nlms".'
             )
-        return (
-            f"{self._rule.name.upper()} diverged: the terms differ too much in size. "
-            "Centre the input and scale it to about 1."
+        raise InputError(
+            "RLS diverged: the terms differ too much in size. Centre the input and scale it to "
+            "about 1, or begin with fit, which does."
         )
 
 
 def _fill(sample: Floats, values: Any) -> None:
-    if isinstance(values, float) and len(sample) == 1:
-        sample[0] = values
-    elif isinstance(values, np.ndarray) and values.shape == sample.shape:
+    if type(values) is np.ndarray and values.shape == sample.shape:
         sample[...] = values
+    elif isinstance(values, float) and len(sample) == 1:
+        sample[0] = values
     else:
         sample[...] = as_sample(values, len(sample))
+
+
+def _aligned_zeros(n_rows: int, width: int) -> Floats:
+    """A vector that straddles two cache lines is slow to load just after it was stored."""
+    flat = np.zeros(n_rows * width + LANES)
+    return flat[-flat.ctypes.data // 8 % LANES :][: n_rows * width].reshape(n_rows, width)
 
 
 def _weights_of(volterra: Volterra) -> Floats:

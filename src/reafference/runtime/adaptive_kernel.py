@@ -2,6 +2,11 @@
 
 The terms of a sample are its hidden values z, their products zᵢzⱼ for i ≤ j, the features u if
 the filter has a linear part, and 1, padded with zeros to a whole number of vectors.
+
+Beside the `Volterra`'s `layout` and `memory`, the state is two arrays, since each further argument
+would cost a `step` more than its sums do. The rows of `work` are as wide as the terms, and hold
+those named below, then each output's weights, then for RLS the covariance P. `settings` holds the
+slots named below, then for `step` the sample, the targets and the outputs.
 """
 
 import numpy as np
@@ -15,9 +20,10 @@ RULES = ("lms", "nlms", "rls")
 LMS, NLMS, RLS = range(3)
 
 # Slots of `settings`. PEAK is the largest target so far, against which errors are judged.
-RULE, STEP_SIZE, FORGETTING, REGULARIZATION, PEAK = range(5)
-# Rows of `work`. The terms of up to `vk.CHUNK` samples follow the last.
+RULE, STEP_SIZE, FORGETTING, REGULARIZATION, PEAK, N_OUTPUTS, SAMPLE = range(7)
+# Rows of `work`. The terms have two rows to spare, for stores that run over their end.
 MOBILITY, GAIN, TERMS = range(3)
+WEIGHTS = TERMS + vk.CHUNK + 2
 
 # An LMS error this many times the largest target is divergence.
 RUNAWAY = 1e3
@@ -31,19 +37,21 @@ def _expand(layout: Ints, memory: Floats, n_rows: int, work: Floats) -> None:
     n_hidden, width = layout[vk.N_HIDDEN], work.shape[1]
     depth = layout[vk.N_BOXES] * layout[vk.N_CHANNELS]
     n_linear = depth if layout[vk.HAS_LINEAR] else 0
+    hidden, hidden_width, features = layout[vk.HIDDEN], layout[vk.HIDDEN_WIDTH], layout[vk.FEATURES]
     for row in range(n_rows):
-        z, to = layout[vk.HIDDEN] + row * layout[vk.HIDDEN_WIDTH], (TERMS + row) * width
+        z, to = hidden + row * hidden_width, (TERMS + row) * width
         for k in range(0, n_hidden, LANES):
             store(work, to + k, load(memory, z + k))
         to += n_hidden
         for i in range(n_hidden):
-            factor = load_one(memory, z + i)
+            factor, k = load_one(memory, z + i), i + LANES
             store(work, to, factor * load(memory, z + i))
-            for k in range(LANES, n_hidden - i, LANES):
-                store(work, to + k, factor * load(memory, z + i + k))
+            while k < n_hidden:
+                store(work, to + k - i, factor * load(memory, z + k))
+                k += LANES
             to += n_hidden - i
         for k in range(0, n_linear, LANES):
-            store(work, to + k, load(memory, layout[vk.FEATURES] + row * (depth + LANES) + k))
+            store(work, to + k, load(memory, features + row * (depth + LANES) + k))
         store(work, to + n_linear, splat(1.0))
         store(work, to + n_linear + 1, splat(0.0))
 
@@ -87,48 +95,109 @@ def _rls_gain(covariance: Floats, work: Floats, terms: int, settings: Floats) ->
     return 1 / variance
 
 
+@kernel(_nrt=False, inline="always")
+def _is_finite(values: Floats, row: int, n: int) -> bool:
+    finite = True
+    for at in range(row * n, (row + 1) * n):
+        finite &= abs(values[np.uintp(at)]) < vk.LARGEST
+    return finite
+
+
+@kernel(_nrt=False)
+def _descend(
+    work: Floats, settings: Floats, output: int, teaches: int, targets: Floats, outputs: Floats
+) -> bool:
+    """LMS or NLMS for one output, on the rows whose bit is set in `teaches`. False if it diverges.
+
+    One pass over the weights both updates them and finds the next row's output.
+    """
+    width, n_outputs = work.shape[1], int(settings[N_OUTPUTS])
+    step_size, peak, is_normalised = settings[STEP_SIZE], settings[PEAK], settings[RULE] == NLMS
+    weights, terms, at = (WEIGHTS + output) * width, TERMS * width, output
+    y = _dot(work, weights, work, terms, width)
+    while at < len(outputs):
+        outputs[np.uintp(at)], target, change = y, targets[np.uintp(at)], 0.0
+        if teaches & 1:
+            peak, factor = max(peak, abs(target)), step_size
+            if is_normalised:
+                size = splat(0.0)
+                for k in range(0, width, LANES):
+                    term = load(work, terms + k)
+                    size = fma(load(work, MOBILITY * width + k) * term, term, size)
+                factor /= settings[REGULARIZATION] + total(size)
+            elif not abs(target - y) <= RUNAWAY * peak:
+                return False
+            change = factor * (target - y)
+        sums = splat(0.0)
+        for vector in range(width // LANES):
+            k = vector * LANES
+            direction = load(work, MOBILITY * width + k) * load(work, terms + k)
+            moved = fma(splat(change), direction, load(work, weights + k))
+            store(work, weights + k, moved)
+            sums = fma(moved, load(work, terms + width + k), sums)
+        y, terms, at, teaches = total(sums), terms + width, at + n_outputs, teaches >> 1
+    settings[PEAK] = peak
+    return True
+
+
+@kernel(_nrt=False)
+def _recurse(
+    work: Floats, settings: Floats, teaches: int, targets: Floats, outputs: Floats
+) -> bool:
+    """RLS for every output, on the rows whose bit is set in `teaches`. False if it diverges."""
+    width, n_outputs = work.shape[1], int(settings[N_OUTPUTS])
+    for row in range(len(outputs) // n_outputs):
+        terms, learns = (TERMS + row) * width, teaches >> row & 1
+        factor = _rls_gain(work[WEIGHTS + n_outputs :], work, terms, settings) if learns else 1.0
+        if not factor > 0:
+            return False
+        for output in range(n_outputs):
+            at, weights = row * n_outputs + output, (WEIGHTS + output) * width
+            outputs[at] = _dot(work, weights, work, terms, width)
+            change = splat(factor * (targets[at] - outputs[at]))
+            for k in range(0, width * learns, LANES):
+                gain = load(work, GAIN * width + k)
+                store(work, weights + k, fma(change, gain, load(work, weights + k)))
+    return True
+
+
 @kernel(_nrt=False)
 def adapt(
-    layout: Ints, memory: Floats, weights: Floats, covariance: Floats, work: Floats,
-    settings: Floats, samples: Floats, targets: Floats, outputs: Floats,
-) -> int:  # fmt: skip
-    """Filter each row, then learn from it unless it or its target is not finite.
+    layout: Ints, memory: Floats, work: Floats, settings: Floats, samples: Floats, targets: Floats,
+    outputs: Floats,
+) -> bool:  # fmt: skip
+    """Filter each row, then learn from it if it and its targets are finite. False if it diverges.
 
-    `samples`, `targets` and `outputs` are flat. Returns the row at which the filter diverged,
-    or -1.
+    `samples`, `targets` and `outputs` are flat.
     """
-    n, (n_outputs, width) = layout[vk.N_CHANNELS], weights.shape
-    n_rows, rule, gain = len(samples) // n, settings[RULE], GAIN * width
+    n, n_outputs, sound = layout[vk.N_CHANNELS], int(settings[N_OUTPUTS]), True
+    n_rows = len(samples) // n
     for start in range(0, n_rows, vk.CHUNK):
         count = min(vk.CHUNK, n_rows - start)
-        vk.advance(layout, memory, samples, start * n, count, outputs, 0)
+        vk.advance(layout, memory, samples, start * n, count, outputs, np.intp(0))
         _expand(layout, memory, count, work)
-        for row in range(start, start + count):
-            terms, first, usable = (TERMS + row - start) * width, row * n_outputs, True
-            for at in range(first, first + n_outputs):
-                outputs[np.uintp(at)] = _dot(weights, (at - first) * width, work, terms, width)
-                usable &= abs(targets[np.uintp(at)]) < vk.LARGEST
-            if not layout[vk.USABLE]:
-                for at in range(row * n, (row + 1) * n):
-                    usable &= abs(samples[at]) < vk.LARGEST
-            if not usable:
-                continue
-            if rule == RLS:
-                factor = _rls_gain(covariance, work, terms, settings)
-            else:
-                for k in range(0, width, LANES):
-                    store(work, gain + k, load(work, MOBILITY * width + k) * load(work, terms + k))
-                factor = settings[STEP_SIZE]
-                if rule == NLMS:
-                    factor /= settings[REGULARIZATION] + _dot(work, gain, work, terms, width)
-            for at in range(first, first + n_outputs):
-                target, to = targets[np.uintp(at)], (at - first) * width
-                error = target - outputs[np.uintp(at)]
-                settings[PEAK] = max(settings[PEAK], abs(target))
-                limit = RUNAWAY * settings[PEAK] if rule == LMS else np.inf
-                if not (abs(error) <= limit and factor > 0):
-                    return row
-                change = splat(factor * error)
-                for k in range(0, width, LANES):
-                    store(weights, to + k, fma(change, load(work, gain + k), load(weights, to + k)))
-    return -1
+        first, last = start * n_outputs, (start + count) * n_outputs
+        wanted, found, teaches = targets[first:last], outputs[first:last], (1 << count) - 1
+        if not (layout[vk.USABLE] and _is_finite(wanted, 0, len(wanted))):
+            for row in range(count):
+                if not (_is_finite(samples, start + row, n) and _is_finite(wanted, row, n_outputs)):
+                    teaches -= 1 << row
+        if settings[RULE] == RLS:
+            sound = _recurse(work, settings, teaches, wanted, found)
+        else:
+            for output in range(n_outputs):
+                sound &= _descend(work, settings, output, teaches, wanted, found)
+        if not sound:
+            break
+    return sound
+
+
+@kernel(_nrt=False, nogil=False)
+def step(layout: Ints, memory: Floats, work: Floats, settings: Floats) -> bool:
+    """`adapt` on the sample and the targets in `settings`."""
+    targets = SAMPLE + layout[vk.N_CHANNELS]
+    outputs = targets + int(settings[N_OUTPUTS])
+    return adapt(
+        layout, memory, work, settings, settings[SAMPLE:targets], settings[targets:outputs],
+        settings[outputs:],
+    )  # fmt: skip

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats
+from reafference.numerics.moments import Moments
 from reafference.numerics.recordings import recordings
 from reafference.runtime.adaptive import (
     AdaptiveStream,
@@ -23,6 +24,8 @@ from reafference.runtime.frozen import freeze
 from reafference.runtime.inputs import Inputs
 from reafference.slowness.series import checked_rows
 
+_SAMPLED_ROWS = 4096
+
 
 class AdaptiveVolterra(RegressorMixin, BaseEstimator):
     """A second-order Volterra filter that learns a target signal one sample at a time.
@@ -34,7 +37,6 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         nlms    w += step_size e φ / (regularization + φ·φ)
         rls     w += e P φ,  where P⁻¹ = forgetting P⁻¹ + φφᵀ starts at regularization × I
 
-    The rules do not scale the input, and learn fastest when it is centred and of a size near 1.
     A row that is not finite, or whose target is not, gives an output and teaches nothing.
 
     Parameters
@@ -48,6 +50,10 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         For RLS; 1 never forgets. The default remembers 20 samples a term, and at least 1,000.
     regularization : float
         For NLMS and RLS.
+    rescale : bool
+        The rules only learn well from input that is centred and of a size near 1. If a channel is
+        far from that in the first `fit` (of 100 rows or more), they are run on its standard score.
+        A filter that begins with `step` has seen no data, and takes its input as it comes.
     initial : fitted filter, optional
         Start from a `SlowFilter`, `GuidedFilter` or loaded filter, and ignore `n_taps`. Its lags
         and its projection stay as they are; every weight after them adapts.
@@ -83,6 +89,7 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         step_size: float | None = None,
         forgetting: float | None = None,
         regularization: float = 1e-3,
+        rescale: bool = True,
         initial: Any = None,
     ) -> None:
         self.n_taps = n_taps
@@ -90,6 +97,7 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         self.step_size = step_size
         self.forgetting = forgetting
         self.regularization = regularization
+        self.rescale = rescale
         self.initial = initial
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
@@ -108,14 +116,14 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
             raise InputError(f"y has {len(y)} rows, but X has {len(values)}.")
         targets = y.reshape(len(y), -1)
         if fresh:
-            self._begin(values.shape[1], targets.shape[1], scalar=y.ndim == 1)
+            self._begin(values, targets.shape[1], scalar=y.ndim == 1)
         outputs = np.empty(targets.shape)
         labels = None if groups is None else np.asarray(groups)
         for rows in recordings(len(values), labels):
             if labels is not None and labels[rows.start] != self._group:
                 self._stream.reset()
                 self._group = labels[rows.start]
-            outputs[rows] = self._stream.run(values[rows], targets[rows])
+            self._stream.run(values[rows], targets[rows], outputs[rows])
         self.outputs_ = outputs.reshape(y.shape)
         return self
 
@@ -126,7 +134,9 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         """
         if "_stream" not in self.__dict__:
             self._begin(
-                np.size(x), None if target is None else np.size(target), np.ndim(target) < 1
+                np.reshape(x, (1, -1)),
+                None if target is None else np.size(target),
+                np.ndim(target) < 1,
             )
         output = self._stream.step(x, target)
         return output.item() if self._scalar else output
@@ -153,7 +163,13 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
     @property
     def kernels_(self) -> tuple[Floats, Floats, Floats]:
         volterra = self._stream.frozen()
-        return volterra.offset, volterra.hidden_linear.T, volterra.quadratic
+        c, f, H = volterra.offset, volterra.hidden_linear.T, volterra.quadratic
+        if self.initial is not None:
+            return c, f, H
+        inputs = self._filter.inputs
+        center, scale = np.tile([inputs.mean, inputs.std], volterra.n_samples)
+        f, H = f / scale, H / np.outer(scale, scale)
+        return c - (f - H @ center) @ center, f - 2 * H @ center, H
 
     def _in_order(self, X: Any) -> Any:
         """A frame's columns in the order that the initial filter expects."""
@@ -162,13 +178,14 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         inputs = as_filter(self.initial).inputs
         return inputs.rows(X) if inputs.channels else X
 
-    def _begin(self, n_channels: int, n_outputs: int | None, scalar: bool) -> None:
+    def _begin(self, values: Floats, n_outputs: int | None, scalar: bool) -> None:
         rule = Rule(self.rule, self.step_size, self.forgetting, self.regularization)
+        n_channels = values.shape[1]
         if self.initial is None:
-            volterra = blank_volterra(n_channels, self.n_taps, n_outputs or 1, rule)
+            center, scale = _standardization(values if self.rescale else values[:0])
+            volterra = blank_volterra(center, scale, self.n_taps, n_outputs or 1, rule)
             names = tuple(getattr(self, "feature_names_in_", ())) or None
-            # An adaptive filter has no training scale, so none is claimed.
-            inputs = Inputs(names, None, np.zeros(n_channels), np.ones(n_channels))
+            inputs = Inputs(names, None, center, scale)
             start = Filter(inputs, tuple(f"y{k}" for k in range(volterra.n_outputs)), volterra)
         else:
             start = as_filter(self.initial)
@@ -195,3 +212,16 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         tags.target_tags.multi_output = True
         tags.regressor_tags.poor_score = True  # One pass over a few rows is not enough to learn.
         return tags
+
+
+def _standardization(values: Floats) -> tuple[Floats, Floats]:
+    """Each channel's centre and scale: 0 and 1 where the default step sizes suit it as it is."""
+    if len(values) > _SAMPLED_ROWS:
+        values = values[np.random.default_rng(0).integers(len(values), size=_SAMPLED_ROWS)]
+    values = values[np.isfinite(values).all(axis=1)]
+    if len(values) < 100:
+        return np.zeros(values.shape[1]), np.ones(values.shape[1])
+    moments = Moments.of(values)
+    mean, std = moments.mean, moments.std
+    suits = (std >= 0.2) & (abs(mean) <= 2 * std) & (np.hypot(mean, std) <= 1.25)
+    return np.where(suits, 0.0, mean), np.where(suits | (std == 0), 1.0, std)
