@@ -58,10 +58,11 @@ def command_space(
 def _only_rounded(commands: Floats, actions: Actions, probe: Callable[[], Probe]) -> bool:
     """A joystick's many levels repeat as actions do, but its neighbours should share samples."""
     levels = np.array([len(np.unique(column)) for column in actions.values.T])
-    counts = np.minimum(levels, 5).tolist()
-    if levels.max() <= _FEW_LEVELS or np.count_nonzero(levels > 1) > MAX_DIMENSIONS:
-        return False
-    return probe().prefers(place_knots(commands, counts), actions)
+    if levels.max() > _FEW_LEVELS and np.count_nonzero(levels > 1) <= MAX_DIMENSIONS:
+        for most in (14, 10, 7, 5, 3):
+            if prod(counts := np.minimum(levels, most).tolist()) <= 2 * len(actions.values) / 3:
+                return probe().prefers(place_knots(commands, counts), actions)
+    return False
 
 
 def _knots(

@@ -8,7 +8,7 @@ from scipy import sparse
 from reafference.forward.objective import Factors
 from reafference.forward.per_action import solve_actions
 from reafference.forward.samples import Samples
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Bools, Floats
 from reafference.numerics.nmf import sparse_nmf
 from reafference.numerics.nnls import nnls_dense
 from reafference.numerics.parallel import ordered_map
@@ -35,8 +35,8 @@ def factorise(
     return Factors(sensory, motor, np.array(list(ordered_map(solve, each, n_jobs))))
 
 
-def keep_brightness(factors: Factors) -> Factors:
-    """Rescale the factors so that every action leaves an even frame as it is.
+def keep_brightness(factors: Factors, live: Bools) -> Factors:
+    """Rescale the factors so that every action leaves an even frame of `live` pixels as it is.
 
     Least squares on sparse predictors spreads their weights thin and drops what is left over, so
     the plain factorisation predicts frames that are far too dark.
@@ -44,9 +44,10 @@ def keep_brightness(factors: Factors) -> Factors:
     sensory, motor, predictors = factors
     # Each field takes the level at which together they best paint an even frame.
     sensory = sensory * sensory.sum(axis=1, keepdims=True)
+    # A pixel, field or action that the factorisation left with nothing gets the average.
+    sensory = (sensory + 1e-9 * (sensory.max() or 1)) * live
     sensory /= np.maximum(sensory.sum(axis=0), 1e-30)
     sizes = sensory.sum(axis=1)
-    # A field or action that the factorisation left with nothing gets the average.
     predictors = predictors + 1e-9 * (predictors.max() or 1)
     passed_on = predictors @ sizes
     motor = motor * passed_on.mean(axis=1, keepdims=True)

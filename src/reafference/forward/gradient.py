@@ -25,7 +25,7 @@ def random_start(
     predictors = rng.random((n_motor, n_sensory, n_sensory))
     typical = np.tensordot(motor.mean(axis=1), predictors, 1)
     root_gain = np.sqrt((typical @ sensory.sum(axis=1) @ sensory).mean())
-    return Factors(sensory, motor / root_gain, predictors / root_gain)
+    return Factors(sensory * samples.live, motor / root_gain, predictors / root_gain)
 
 
 def descend(samples: Samples, start: Factors, n_iterations: int, recorder: Recorder) -> Factors:

@@ -41,7 +41,7 @@ class LowRankForwardModel(ForwardEstimator):
     solver : {"fields", "nmf", "gradient"}, default="fields"
         "fields" clusters pixels and actions, then refines until the held-out error stops falling.
         "nmf" is the paper's factorisation, and "gradient" its baseline from a random start.
-    random_state : int, Generator or RandomState, optional
+    random_state : int or numpy.random.Generator, optional
     max_iter : int, optional
         Iterations of "gradient", by default 1000, or the most refinement steps of "fields".
     warm_start : bool, default=False
@@ -153,6 +153,8 @@ class LowRankForwardModel(ForwardEstimator):
         require_counts(n_sensory=self.n_sensory, n_motor=self.n_motor)
         if self.max_iter not in (None, 0):
             require_counts(max_iter=self.max_iter)
+        if not isinstance(self.snapshots, bool | Collection):
+            raise InputError(f"snapshots must list iterations or be True, not {self.snapshots!r}.")
         if self.solver not in SOLVERS:
             raise InputError(f"Unknown solver {self.solver!r}. Choose from {', '.join(SOLVERS)}.")
         if self.n_sensory > n_pixels:
@@ -191,7 +193,7 @@ class LowRankForwardModel(ForwardEstimator):
             split = split_rows(samples)
             start = start or field_start(samples, split[0], *ranks, rng, self.n_jobs)
             return refine(samples, split, start, max_iter, rng, recorder)
-        factors = keep_brightness(factorise(samples, *ranks, rng, self.n_jobs))
+        factors = keep_brightness(factorise(samples, *ranks, rng, self.n_jobs), samples.live)
         model = _freeze(samples, samples.before.shape[1:], factors)
         error = model.error(samples.before, samples.after, samples.commands)
         recorder.note(0, error / samples.scale**2, lambda: factors)

@@ -24,8 +24,8 @@ _CACHED_VALUES = 2**24
 
 # For S, M and P. A weight w among n steps by about rate × (w + floor / n), so that large weights
 # move quickly, and the many zeros of a row do not swamp it with noise.
-_RATES, _FLOORS = (0.12, 0.1, 0.1), (4.0, 4.0, 0.5)
-_MOMENTUM, _SQUARE_MEMORY, _AVERAGE_BLEND = 0.8, 0.99, 0.15
+_RATES, _FLOORS = (0.2, 0.15, 0.2), (4.0, 4.0, 0.5)
+_MOMENTUM, _SQUARE_MEMORY, _AVERAGE_BLEND = 0.8, 0.99, 0.25
 
 # A check that gains less than this slows the steps, and the last one allowed ends the fit.
 _STEPS_PER_CHECK, _WORTHWHILE_GAIN, _SLOWDOWN, _PLATEAUS = 10, 0.0015, 0.4, 3

@@ -14,7 +14,8 @@ from reafference.numerics.arrays import Floats, Ints
 from reafference.runtime.commands import Actions, Knots
 
 _KNOT_COUNTS = (1, 3, 5, 7, 10, 14, 20, 28)
-_SAMPLES_PER_KNOT, _MOST_KNOTS = 16, 2000
+# The cost of a fit and the size of the model grow with knots × pixels.
+_SAMPLES_PER_KNOT, _MOST_KNOTS, _MOST_ROWS = 16, 2000, 2**19
 _WORTHWHILE_GAIN = 0.01
 
 _PROBE_INPUTS, _PROBE_TARGETS, _HELD_OUT_ROWS = 768, 96, 1500
@@ -47,6 +48,7 @@ class Probe:
         self._before = _columns(before, pixels[:_PROBE_INPUTS], resting)
         self._after = _columns(after, pixels[:_PROBE_TARGETS], resting)
         self._commands, self._n_jobs = commands, n_jobs
+        self._most_knots = min(_MOST_ROWS // len(pixels), _MOST_KNOTS)
 
     def best_knots(self) -> Knots:
         """Refine one dimension after another for as long as the error falls."""
@@ -54,7 +56,7 @@ class Probe:
         # Frames resemble their neighbours in time, so they are held out in blocks.
         folds = np.arange(len(commands)) * _BLOCKS // len(commands) % _FOLDS
         error = cache(lambda counts: self._error(place_knots(commands, counts), folds))
-        most = min(len(commands) // _SAMPLES_PER_KNOT, _MOST_KNOTS)
+        most = min(len(commands) // _SAMPLES_PER_KNOT, self._most_knots)
         counts, stride = (1,) * commands.shape[1], 1
         # A stride of two gets past a count whose knots happen to fall badly.
         while stride <= 2:

@@ -17,7 +17,8 @@ from reafference.numerics.jit import kernel
 _FLAT_SLOPE = 1e-12
 _DEPENDENT_COLUMN = 1e-13
 
-_CANDIDATES = 24
+_CANDIDATES = 48
+_COLUMN_BITS = 2**20 - 1
 
 
 def nnls(gram: Floats, cross: Floats) -> sparse.csr_array:
@@ -49,7 +50,8 @@ def _solve(gram: Floats, cross: Floats) -> tuple[Floats, Ints, Ints]:
     inverse_norms = np.where(squares > 0, squares, np.inf) ** -0.5
     values, columns = np.empty(cross.size), np.empty(cross.size, np.int32)
     counts = np.empty(len(cross), np.int32)
-    scratch = np.empty((size, size)), np.empty((4, size)), np.empty((2, size), np.uint32)
+    numbers = np.zeros((4, size + 2 * _CANDIDATES))
+    scratch = np.empty((size, size)), numbers, np.empty((2, size + _CANDIDATES), np.uint32)
     total = _solve_rows(
         for_kernel(gram), for_kernel(cross), inverse_norms, *scratch, values, columns, counts
     )
@@ -78,17 +80,25 @@ def _solve_rows(
                 gram, target, inverse_norms, active, weights, n_active, slopes, candidates
             )
             floor = max(floor, _FLAT_SLOPE * steepest)
+            if row and not n_active:
+                # Neighbouring targets tend to need the same columns.
+                for j in range(total - counts[row - 1], total):
+                    candidates[n_candidates] = columns[j]
+                    n_candidates += 1
             entered = False
             while n_candidates and n_active < len(gram):
-                best, best_slope = 0, floor
-                for place in range(n_candidates):
-                    column = candidates[place]
-                    slope = target[column]
-                    for j in range(n_active):
-                        slope -= weights[j] * gram[active[j], column]
-                    if slope * inverse_norms[column] > best_slope:
-                        best, best_slope = place, slope * inverse_norms[column]
-                if best_slope == floor:
+                best = _steepest(
+                    gram,
+                    target,
+                    inverse_norms,
+                    active,
+                    weights,
+                    n_active,
+                    trial,
+                    candidates[:n_candidates],
+                    floor,
+                )
+                if best < 0:
                     break
                 column = candidates[best]
                 n_candidates -= 1
@@ -133,18 +143,50 @@ def _price(
         slopes[active[j]] = 0.0
     for i in range(size):
         slopes[i] *= inverse_norms[i]
+    # Positive doubles order as their bits do, so with the column in the lowest bits a vectorised
+    # integer maximum finds it. The padding behind the slopes takes the maxima.
+    bits = slopes.view(np.int64)
+    top = bits[len(bits) - _CANDIDATES :]
+    for lane in range(_CANDIDATES):
+        top[lane] = 0
+    for first in range(0, size, _CANDIDATES):
+        run = bits[first:]
+        for lane in range(_CANDIDATES):
+            top[lane] = max(top[lane], run[lane] & ~_COLUMN_BITS | first + lane)
     n_candidates, steepest = 0, 0.0
-    for first in range(min(_CANDIDATES, size)):
-        best, best_slope = 0, 0.0
-        for i in range(first, size, _CANDIDATES):
-            slope = slopes[np.uintp(i)]
-            best = i if slope > best_slope else best
-            best_slope = max(slope, best_slope)
-        if best_slope > 0:
-            candidates[n_candidates] = best
+    for lane in range(_CANDIDATES):
+        if top[lane] > _COLUMN_BITS:
+            candidates[n_candidates] = column = top[lane] & _COLUMN_BITS
             n_candidates += 1
-            steepest = max(steepest, best_slope)
+            steepest = max(steepest, slopes[column])
     return n_candidates, steepest
+
+
+@kernel(fastmath=True)
+def _steepest(
+    gram: Any,
+    target: Any,
+    inverse_norms: Any,
+    active: Any,
+    weights: Any,
+    n_active: int,
+    slopes: Any,
+    candidates: Any,
+    floor: float,
+) -> int:
+    """The place of the steepest candidate, or −1 if none is above `floor`."""
+    for place in range(len(candidates)):
+        slopes[place] = target[candidates[place]]
+    for j in range(n_active):
+        row, weight = active[j], weights[j]
+        for place in range(len(candidates)):
+            slopes[place] -= weight * gram[row, candidates[place]]
+    best = -1
+    for place in range(len(candidates)):
+        slope = slopes[place] * inverse_norms[candidates[place]]
+        best = place if slope > floor else best
+        floor = max(slope, floor)
+    return best
 
 
 @kernel(fastmath=True)

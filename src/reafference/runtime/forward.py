@@ -99,10 +99,10 @@ class ForwardPredictor(Frozen):
     ) -> tuple[NDArray[Any], Ints, Floats, tuple[int, ...]]:
         """Flat frames, what `commands.locate` gives for them, and the shape that they came in."""
         frames = as_frames(before, "before")
-        if frames.shape[1:] in (self.frame_shape, (self.n_pixels,)):
-            index, weight = self.commands.locate(commands)
-        elif frames.shape == self.frame_shape:
+        if frames.shape == self.frame_shape:
             index, weight = self.commands.locate(np.asarray(commands).reshape(1, -1))
+        elif frames.shape[1:] in (self.frame_shape, (self.n_pixels,)):
+            index, weight = self.commands.locate(commands)
         else:
             raise InputError(
                 f"The model was fitted on frames of shape {self.frame_shape}, "
@@ -178,10 +178,15 @@ class LowRankPredictor(ForwardPredictor, kind="low_rank_forward"):
         return np.tensordot(self.motor_fields.T, self.predictors, 1)
 
     def _apply(self, frames: Floats, index: Ints, weight: Floats, after: Floats) -> None:
-        fields = frames @ self.sensory_fields.T
+        sensory = self.sensory_fields if frames.dtype == np.float32 else self._sensory_doubles
+        fields = frames @ sensory.T
         moved = np.zeros(fields.shape, fields.dtype)
         _apply_dense(self.action_predictors, fields, index, weight, moved)
-        np.matmul(moved, self.sensory_fields, out=after)
+        np.matmul(moved, sensory, out=after)
+
+    @cached_property
+    def _sensory_doubles(self) -> Floats:
+        return self.sensory_fields.astype(np.float64)
 
     def _parts_fit(self) -> bool:
         n_motor, n_sensory = self.predictors.shape[:2]
