@@ -107,7 +107,7 @@ def test_every_text_form_gives_the_same_filter(
 
 
 def write_bag(path, storage=None, imu_topics=("/imu",), stamped=True):
-    """IMU topics at 100 Hz, received at half that, with joint states and commands at 50 and 10 Hz."""
+    """IMUs at 100 Hz, received at half that, with joint states and commands at 50 and 10 Hz."""
     ros1 = path.suffix == ".bag"
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST)
 

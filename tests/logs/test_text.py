@@ -59,15 +59,15 @@ FORMS = {
     "boot messages": table(
         "ets Jun  8 2016 00:22:57\n\x01rst:0x1 (POWERON)\nIMU ok\ntime,ax,ay,az", "{t},{x},{y},{z}"
     ),
-    "comments by semicolon": table(";Title, a, 1\n;Time, ax, ay, az", "{t},{x},{y},{z}"),
+    "semicolon comments": table(";Title, a, 1\n;Time, ax, ay, az", "{t},{x},{y},{z}"),
     "a clock that overflows": table("ms,ax,ay,az", "{wrapped},{x},{y},{z}"),
     "totals": table("stamp,ax,ay,az", "{d},{x},{y},{z}", "Total,1.5,2.5,3.5"),
     "footer": table("time,ax,ay,az", "{t},{x},{y},{z}", "Done: 120 samples\nbye"),
     "unnamed index": table(",time,ax,ay,az", "{i},{t},{x},{y},{z}"),
     "row names": table('"time" "ax" "ay" "az"', '"{i}" {t} {x} {y} {z}'),
     "unnamed clock": table(",ax,ay,az", "{t},{x},{y},{z}"),
-    "comment column in the header only": table("X_Time\tax\tay\taz\tComment", "{t}\t{x}\t{y}\t{z}"),
-    "text with separators": table("time,note,ax,ay,az", '{t},"47 C, 43 m; 56 s, no 43",{x},{y},{z}'),
+    "a spare name": table("X_Time\tax\tay\taz\tComment", "{t}\t{x}\t{y}\t{z}"),
+    "quoted text": table("time,note,ax,ay,az", '{t},"47 C, 43 m; 56 s, no 43",{x},{y},{z}'),
     "serial monitor": table("23:59:59.400 -> ax,ay,az", "{d:%H:%M:%S.%f} -> {x},{y},{z}"),
     "serial plotter": table("", "millis:{ms},ax:{x},ay:{y},az:{z}"),
     "labels and blanks": table("", "t={t} ax={x} ay={y} az={z}"),
@@ -80,6 +80,7 @@ FORMS = {
     "old Mac line ends": PLAIN.replace("\n", "\r"),
     "doubled line ends": PLAIN.replace("\n", "\r\r\n"),
     "padded with zero bytes": PLAIN + "\0" * 4000,
+    "empty lines at the end": PLAIN + "\n,,,\n\n",
     "no last line end": PLAIN.rstrip(),
     "newest first": "\n".join(["time,ax,ay,az", *PLAIN.splitlines()[:0:-1]]) + "\n",
     "clock last": table("ax,ay,az,Zeit", "{x},{y},{z},{t}"),
@@ -213,6 +214,10 @@ def test_grouped_thousands(read, cell):
     assert read("a;b\n" + f"{cell};{cell}\n" * 9, rate=10).values[0].tolist() == [1234.5] * 2
 
 
+def test_numbers_above_the_table_are_not_skipped_silently(read):
+    assert read("1.5,9.8\n" + PLAIN).notes == ("Skipped 1 line of numbers above the table.",)
+
+
 def test_a_repeated_header_starts_a_recording_where_no_clock_says_otherwise(read):
     assert read(table("a,b", "{x},{y}") * 2, rate=10).groups.tolist() == [0] * N + [1] * N
     lines = PLAIN.splitlines(keepends=True)
@@ -267,10 +272,11 @@ def test_an_encoder_is_a_sensor_and_true_or_false_can_be_asked_for(read):
         (table("time;ax;ay", "{t};1,{i:03};{x}"), r"line 2: '1,000'"),
         (table("time,ax", "{t},({z})"), "no plain number"),
         (table("time,name", "{t},a{i}"), "no sensor column"),
+        (PLAIN + table("time,ay,ax,az", "{t},{y},{x},{z}")[:99], "Line 122 starts a table"),
         (table("time,ax", "{i},{x}"), "--rate"),
         (",".join(["1.5"] * 6000) + "\n", "limit"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_refusals_name_the_file_and_the_cause(read, text, message):
     with pytest.raises(InputError, match=rf"log \[1\].csv: .*({message})"):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import polars as pl
@@ -31,7 +32,8 @@ def read_npy(path: Path) -> Table:
 
 def read_npz(path: Path) -> Table:
     with parsing("NumPy archive"), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-        check_size(sum(member.file_size for member in archive.zip.infolist()) // 80, 10)
+        # Before unpacking: as many bytes as rows of ten float64.
+        check_size(sum(member.file_size for member in ZipFile(file).infolist()) // 80, 10)
         return _table(archive)
 
 
@@ -97,7 +99,8 @@ def _table(variables: Mapping[str, Any]) -> Table:
 
     labels = {len(a): a.tolist() for a in series.values() if a.ndim == 1 and a.dtype.kind == "U"}
     matrices = [name for name, array in kept.items() if array.ndim == 2]
-    names, columns = [], []
+    names: list[str] = []
+    columns: list[pl.Series] = []
     for name, array in kept.items():
         parts = [name]
         if array.ndim == 2:
@@ -107,10 +110,7 @@ def _table(variables: Mapping[str, Any]) -> Table:
         columns += map(_series, array.reshape(n_rows, -1).T)
     names, unnamed = unique_names(names)
     table = Table(dict(zip(names, columns, strict=True)), unnamed=unnamed)
-    for name, array in arrays.items():
-        if array.ndim == 0 and array.dtype.kind in "iuf" and 0 < array < np.inf:
-            if _RATE_NAME.fullmatch(name) or name == "dt":
-                table.stated_rate = 1 / float(array) if name == "dt" else float(array)
+    table.stated_rate = _stated_rate(arrays)
     if others := [n for n, a in arrays.items() if n not in kept and a.ndim and a.dtype.kind != "U"]:
         table.notes.append(f"Left out arrays that lack {n_rows:,} rows: {listed(others)}.")
     if any(len(series[name]) != n_rows for name in kept):
@@ -118,6 +118,14 @@ def _table(variables: Mapping[str, Any]) -> Table:
     return table
 
 
+def _stated_rate(arrays: Mapping[str, Any]) -> float | None:
+    for name, array in arrays.items():
+        is_positive = array.ndim == 0 and array.dtype.kind in "iuf" and 0 < array < np.inf
+        if is_positive and (name == "dt" or _RATE_NAME.fullmatch(name)):
+            return 1 / float(array) if name == "dt" else float(array)
+    return None
+
+
 def _series(column: Any) -> pl.Series:
-    kinds = {"M": "datetime64[ns]", "m": "timedelta64[ns]", "b": bool, "U": str}
+    kinds: dict[str, Any] = {"M": "datetime64[ns]", "m": "timedelta64[ns]", "b": bool, "U": str}
     return pl.Series(np.array(column, kinds.get(column.dtype.kind, np.float64)))

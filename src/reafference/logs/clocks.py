@@ -29,7 +29,8 @@ _TIME_WORD = re.compile(
     r"time(stamps?|r|s)?([mun]?s)?|\w{1,8}time|\w*stamps?|ts|epoch|elapsed|clock|date|utc|unix|tow"
     r"|zeit\w*|temps|tiempo|tempo|tijd|tid|czas|aika|время|.*(时间|時間|時刻|시간).*"
 )
-_CALENDAR_WORDS = {"year", "month", "day", "week", "dt", "delta", "gps", "rtc", "local", "sys"}
+_CALENDAR_WORDS = {"year", "month", "day", "week", "dt"}
+_CLOCK_OWNERS = {"gps", "rtc", "local", "sys"}
 _TIME_OF_DAY = (
     r"^(?<date>.*?)[ T_]?(?:(?<hour>\d{1,2}):)?(?<minute>\d{1,2}):(?<second>\d{1,2})"
     r"(?:[.,](?<fraction>\d+)|:(?<milli>\d{1,3}))?\s*(?<half>[AaPp][Mm])?[^:]*(?::\d\d)?$"
@@ -113,8 +114,12 @@ def as_clock(table: Table, name: str, insist: bool = False) -> Clock | None:
     if np.median(steps) == 1 and step < 1.1 and not insist:
         return None
     # The unit that gives a rate between about 2 Hz and 2 kHz.
-    unit = 1.0 if np.any(ticks % 1) and step < 1.5 else 1e-3 ** np.ceil(np.log10(step / 0.51) / 3)
+    unit = 1.0 if not is_whole(ticks) and step < 1.5 else 1e-3 ** np.ceil(np.log10(step / 0.51) / 3)
     return Clock(table, {name: float(unit)}, guessed=True)
+
+
+def is_whole(values: Floats) -> bool:
+    return not np.any(values > np.floor(values))
 
 
 def advances(ticks: Floats) -> bool:
@@ -133,11 +138,7 @@ def is_about_time(table: Table, name: str) -> bool:
     if not others:
         return any(len(word) > 2 for word in parts)
     last = others[-1]
-    return (
-        bool(_TIME_WORD.fullmatch(last))
-        or last in _CALENDAR_WORDS - {"delta", "gps", "local"}
-        or "timestamp" in others
-    )
+    return bool(_TIME_WORD.fullmatch(last)) or last in _CALENDAR_WORDS or "timestamp" in others
 
 
 def as_numbers(column: pl.Series) -> Floats:
@@ -214,7 +215,7 @@ def _named_unit(table: Table, name: str) -> float:
 
 def _is_called_time(table: Table, name: str) -> bool:
     parts = words(table.field_of(name))
-    others = [word for word in parts if word not in _UNITS and word not in _CALENDAR_WORDS]
+    others = [word for word in parts if word not in _UNITS and word not in _CLOCK_OWNERS]
     is_first = name == next(iter(table.columns))
     return (
         any(map(_TIME_WORD.fullmatch, parts))
@@ -236,11 +237,11 @@ def _looks_like_time(table: Table, name: str) -> bool:
         return False
     if any(0.9e9 < np.median(ticks) * unit < 4.2e9 for unit in (1.0, 1e-3, 1e-6, 1e-9)):
         return True
-    place = list(table.columns).index(name)
-    after_index = place == 1 and np.all(
-        np.diff(as_numbers(next(iter(table.columns.values()))[:9])) == 1
-    )
-    return name in table.unnamed and (place == 0 or after_index) and bool(np.any(ticks % 1))
+    if name not in table.unnamed or is_whole(ticks):
+        return False
+    first, *others = table.columns
+    after_index = np.all(np.diff(as_numbers(table.columns[first][:9])) == 1)
+    return name == first or bool(name == others[0] and after_index)
 
 
 def _continues(clock: Clock, name: str) -> bool:
@@ -253,6 +254,6 @@ def _continues(clock: Clock, name: str) -> bool:
     coarse, fine = (as_numbers(table.columns[part][:SAMPLE_ROWS]) for part in (last, name))
     return (
         _is_called_time(table, name)
-        and not np.any(coarse % 1 > 0)
+        and is_whole(coarse)
         and not np.any((fine < 0) | (fine * unit >= last_unit))
     )

@@ -48,9 +48,9 @@ def read_for_model(
         chosen = columns.choose(channels) if channels else _matched(columns, inputs)
         if len(chosen) != len(inputs.names):
             raise InputError(
-                f"The model takes {counted(len(inputs.names), 'channel')} ({listed(inputs.names)}), "
-                f"and the log gives {len(chosen)} ({listed(chosen)}). Name the log's columns, in "
-                "the model's order, with --channels."
+                f"The model takes {counted(len(inputs.names), 'channel')} "
+                f"({listed(inputs.names)}), and the log gives {len(chosen)} ({listed(chosen)}). "
+                "Name the log's columns, in the model's order, with --channels."
             )
         log = evenly_spaced(gather_rows(columns, chosen, time, rate), rate)
         log = at_rate(log, inputs.rate or log.rate)

@@ -102,7 +102,8 @@ def _header_rows(lines: list[str], layout: Layout) -> dict[int, list[str]]:
     if plain and layout.dialect.separator != " ":
         index, line = plain[0]
         cells = [cell for cell in layout.dialect.split(line) if cell]
-        if len(cells) > 2 and all(re.search(r"[^\W\d]", cell) for cell in cells):
+        doubled = layout.dialect.separator == "," and layout.n_used == 2 * len(cells) > 2
+        if (len(cells) > 2 or doubled) and all(re.search(r"[^\W\d]", cell) for cell in cells):
             raise InputError(
                 f"Line {index + 1} names {len(cells)} columns, but the rows below it have "
                 f"{layout.width}. If commas are both separator and decimal mark, export it again "
@@ -124,7 +125,7 @@ def _fitted(line: str, layout: Layout) -> list[str] | None:
         splits = [splits[1], splits[0], wide, with_units]
     else:
         splits.append(line.split() if commented else [])
-    n_used = max(index for row in layout.sample for index, cell in enumerate(row, 1) if cell)
+    n_used = layout.n_used
     for cells in splits:
         while len(cells) > layout.width and not cells[-1]:
             cells = cells[:-1]
@@ -165,8 +166,12 @@ def _names(rows: list[list[str]]) -> list[str]:
         if len(set(named)) == len(named) and complete:
             return [row[0] or next(filter(None, reversed(columns[0])), ""), *row[1:]]
     # A group's name stands over its first column only.
-    groups = [list(accumulate(row, lambda left, cell: cell or left)) for row in rows[:-1]]
+    groups: list[list[str]] = [list(accumulate(row, _or_left)) for row in rows[:-1]]
     return [" ".join(filter(None, parts)) for parts in zip(*groups, rows[-1], strict=False)]
+
+
+def _or_left(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _labels(layout: Layout) -> list[str]:

@@ -12,7 +12,8 @@ def between(values: Floats, position: Floats, held: Bools | bool = False) -> Flo
     inexact = np.flatnonzero(position > earlier)
     for rows in np.array_split(inexact, len(inexact) // 2**16 + 1):
         share = (position[rows] - earlier[rows]).reshape(-1, *[1] * (values.ndim - 1))
-        line = result[rows] + share * (values[earlier[rows] + 1] - result[rows])
+        with np.errstate(invalid="ignore"):  # Infinities count as missing, and so may their sum.
+            line = result[rows] + share * (values[earlier[rows] + 1] - result[rows])
         result[rows] = np.where(held, result[rows], line)
     return result
 

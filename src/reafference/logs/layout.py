@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 
 from reafference.errors import InputError
 from reafference.logs.table import check_size
@@ -40,15 +40,18 @@ class Dialect:
         rewrites = [
             (r"\s->\s+", self.separator),  # A serial monitor's stamp is a cell of its own.
             (r'"([\w .]+)" *:', r"\1:"),  # A quoted label.
-            (f'[{self.separator}] +"', f'{self.separator}"'),
         ]
         if self.separator != " ":
-            return rewrites
+            return [*rewrites, (f'[{self.separator}] +"', f'{self.separator}"')]
         return [
             *rewrites,
             (r"(\d[-/.]\d+[-/.]\d+) (\d+:\d\d)", r"\1T\2"),  # A date stays with its time,
             (r"(\w) ?([:=]) +", r"\1\2"),  # and a label with its number.
         ]
+
+    def rewrites_for(self, lines: list[str]) -> list[tuple[str, str]]:
+        text = "\n".join(lines[:200] + lines[-200:])
+        return [rewrite for rewrite in self.rewrites if re.search(rewrite[0], text)]
 
     def split(self, line: str) -> list[str]:
         line = " ".join(line.split()) if self.separator == " " else line
@@ -65,6 +68,10 @@ class Dialect:
     def holds_number(self, cell: str) -> bool:
         """Whether it is a number, bare or dressed as in ``ax:0.12`` or ``[0.12``."""
         return self.is_number(cell) or self.is_number(undressed(cell))
+
+    def is_row_of_numbers(self, line: str) -> bool:
+        cells = [cell for cell in self.split(line) if cell]
+        return not is_comment(line) and sum(map(self.is_number, cells)) > max(1, len(cells) / 2)
 
     def looks_numeric(self, cell: str) -> bool:
         """Whether it is meant as a number, even in a style that will be refused."""
@@ -83,6 +90,16 @@ class Layout:
     @property
     def width(self) -> int:
         return len(self.numeric)
+
+    @property
+    def n_used(self) -> int:
+        """The width without trailing separators."""
+        return max(index for row in self.sample for index, cell in enumerate(row, 1) if cell)
+
+    @property
+    def opens_with_digits(self) -> bool:
+        """If so, a line that opens with a word is a message or a total, and no row."""
+        return all(re.search(r"\d", row[0]) for row in self.sample[:-1] or self.sample)
 
 
 def undressed(cell: str) -> str:
@@ -136,9 +153,8 @@ def _score(dialect: Dialect, lines: list[str]) -> float:
     """Numbers count for a dialect, and digits that it leaves inside text count against it."""
     score = 0.0
     for line in lines:
-        line = re.sub(
-            '"[^"]*"', lambda text: '"q"' if re.search("[a-df-z]", text[0]) else text[0], line
-        )
+        # Quoted words may hold anything.
+        line = re.sub('"[^"]*"', lambda q: '"q"' if re.search("[a-df-z]", q[0]) else q[0], line)
         for cell in dialect.split(line)[:100]:
             if dialect.holds_number(cell) and not cell.endswith((",", ";")):
                 score += 1
@@ -156,31 +172,25 @@ def _is_numeric(dialect: Dialect, cells: list[str]) -> bool:
 
 
 def _first_row(lines: list[str], dialect: Dialect, numeric: list[bool], fewest: int) -> int:
-    """The first line of numbers that no new header follows closely, as one does a line of settings."""
-    candidate, n_rows, above = None, 0, {}
+    """The first line of numbers. One that a new header follows closely holds settings instead."""
+    first, n_rows, under_header = None, 0, False
+    headers = set()
     for index, line in enumerate(lines):
         cells = dialect.split(line)
         if is_comment(line) or len(cells) < min(fewest, len(numeric) - 1):
             continue
-        filled = [cell for cell, wanted in zip(cells, numeric, strict=False) if wanted and cell]
-        numbers = sum(map(dialect.looks_numeric, filled))
-        words = len(filled) - numbers - sum(map(is_missing, filled))
-        if numbers > words - (index - 1 in above.values() and numbers > 0) and len(cells) >= fewest:
-            candidate = index if candidate is None else candidate
+        filled = list(filter(None, compress(cells, numeric)))
+        numbers = sum(dialect.looks_numeric(cell) or cell.lower() == "nan" for cell in filled)
+        words = sum(not (dialect.looks_numeric(cell) or is_missing(cell)) for cell in filled)
+        if len(cells) >= fewest and (numbers > words or (under_header and numbers == words > 0)):
+            first = index if first is None else first
             if (n_rows := n_rows + 1) == 5:
                 break
-        elif 2 * words > max(len(filled), sum(numeric) / 2) and line not in above:
-            above[line] = index
-            if any(map(dialect.holds_number, dialect.split("".join(lines[index + 1 :][:1])))):
-                candidate, n_rows = None, 0
-    if candidate is None:
+        under_header = 2 * words > max(len(filled), sum(numeric) / 2)
+        if under_header and line not in headers:
+            headers.add(line)
+            if dialect.is_row_of_numbers("".join(lines[index + 1 : index + 2])):
+                first, n_rows = None, 0
+    if first is None:
         raise InputError("It holds no table of numbers.")
-    # Rows that hold nothing but "nan" are rows all the same.
-    while candidate and all(
-        re.fullmatch("(?i)nan", cell) or dialect.is_number(cell)
-        for cell in dialect.split(lines[candidate - 1])
-    ):
-        if len(dialect.split(lines[candidate - 1])) != len(numeric):
-            break
-        candidate -= 1
-    return candidate
+    return first

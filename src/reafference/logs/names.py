@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import get_close_matches
+from functools import lru_cache
 
 from reafference.errors import InputError
 from reafference.logs.wording import listed
@@ -69,6 +70,7 @@ def no_such_column(names: Iterable[str], columns: Collection[str]) -> InputError
     return InputError(f"It has no column {', '.join(missing)}. It has: {listed(columns, 40)}.")
 
 
+@lru_cache(maxsize=2**14)
 def _letters(name: str) -> str:
     # A sign tells columns apart, and so does the dot in 1.2 against 12.
     marked = re.sub(r"(?<=\d)\W+(?=\d)", "dot", name.replace("+", "plus"))

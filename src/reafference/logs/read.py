@@ -128,7 +128,7 @@ def _finite_rows(values: Floats) -> Bools:
     with np.errstate(all="ignore"):
         if np.isfinite(values.ravel() @ values.ravel()):  # The fastest look at every value.
             return np.ones(len(values), bool)
-    return np.isfinite(values).all(axis=1)
+    return np.asarray(np.isfinite(values).all(axis=1))
 
 
 def _without_repeats(values: Floats, time: Floats) -> Bools | None:
@@ -169,13 +169,15 @@ def _without_holes(log: Log, held: Bools) -> Log:
             f"Filled {counted(filled.sum(), 'missing cell')} in {listed(names[filled > 0])}."
         )
     missing = np.isnan(log.values)
-    kept = ~missing.any(axis=1)
+    kept = np.asarray(~missing.any(axis=1))
     if kept.all():
         return replace(log, notes=tuple(notes))
     lacking = listed(names[missing.any(axis=0)])
     if not kept.any():
         raise InputError(f"No row has a value in all of {lacking}. Choose fewer --channels.")
-    notes.append(f"Dropped {counted(np.sum(~kept), 'row')} in long stretches without {lacking}.")
+    notes.append(
+        f"Dropped {counted(int(np.sum(~kept)), 'row')} in long stretches without {lacking}."
+    )
     rows = np.flatnonzero(kept)
     starts = (np.diff(rows) > 1) | (np.diff(log.groups[rows]) > 0)
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 import numpy as np
 import polars as pl
 
-from reafference.logs.clocks import SAMPLE_ROWS, as_numbers, is_about_time
+from reafference.logs.clocks import SAMPLE_ROWS, as_numbers, is_about_time, is_whole
 from reafference.logs.names import words
 from reafference.logs.table import Table
 from reafference.numerics.arrays import Floats
@@ -80,7 +80,7 @@ def _role(table: Table, name: str) -> Role:
         return Role.TIMING
     if "covariance" in field.casefold():
         return Role.METADATA
-    whole = not np.any(sample % 1)
+    whole = is_whole(sample)
     if _is_counter(table, name, parts, sample, whole):
         return Role.COUNTER
     flagged = parts[:1] in (["is"], ["has"]) or any(map(_MARKER.fullmatch, parts[-1:] + parts[:1]))
@@ -89,7 +89,7 @@ def _role(table: Table, name: str) -> Role:
         values = as_numbers(column.drop_nulls())
         changes = np.sum(values[1:] != values[:-1]) / len(values)
         few = changes < 0.2 or column.n_unique() <= 16 if flagged else 0 < changes < 0.002
-        if few and not np.any(values % 1 > 0):
+        if few and is_whole(values):
             return Role.MARKER
     return Role.SENSOR
 
@@ -99,18 +99,13 @@ def _is_counter(table: Table, name: str, parts: list[str], sample: Floats, whole
     steps = np.diff(sample)
     if len(steps) < 2 or any(map(_MOTION.fullmatch, parts)):
         return False
-    rising = np.mean(steps > 0) > 0.9
-    step = np.median(steps)
-    even = rising and np.mean(np.abs(steps - step) <= 0.2 * step) > 0.9
+    rising, step = bool(np.mean(steps > 0) > 0.9), np.median(steps)
+    is_first = name == next(iter(table.columns))
     if not whole:
-        return bool(even and name == next(iter(table.columns)))
-    if name in table.unnamed:
-        return bool(rising)
+        return rising and is_first and bool(np.mean(np.abs(steps - step) <= 0.2 * step) > 0.9)
     if any(map(_COUNTER.fullmatch, parts)) and np.sum(steps > 0) > 2 * np.sum(steps < 0):
         return True
-    return bool(
-        (even and np.mean(steps == step) > 0.9) or (rising and name == next(iter(table.columns)))
-    )
+    return rising and (is_first or name in table.unnamed or bool(np.mean(steps == step) > 0.9))
 
 
 def _is_patchy(column: pl.Series) -> bool:

@@ -29,8 +29,8 @@ _KNOWN_FACTORS = {
 class Scale:
     """A log's size in each channel: as a whole, and in short windows.
 
-    `activity` holds the median and the largest RMS change within a window, and `level` the smallest,
-    median and largest size of a window's mean.
+    `activity` holds the median and the largest RMS change within a window, and `level` the median
+    and the largest size of a window's mean.
     """
 
     inputs: Inputs
@@ -47,7 +47,7 @@ class Scale:
         activity = np.sqrt(np.mean((windows[:, lag:] - windows[:, : size - lag]) ** 2, axis=1))
         level = np.abs(windows.mean(axis=1))
         return cls(
-            inputs, np.quantile(activity, [0.5, 1], axis=0), np.quantile(level, [0, 0.5, 1], axis=0)
+            inputs, np.quantile(activity, [0.5, 1], axis=0), np.quantile(level, [0.5, 1], axis=0)
         )
 
 
@@ -57,7 +57,7 @@ def unit_factors(trained: Inputs, scale: Scale) -> Floats:
         return np.ones(len(trained.mean))
     then, now = trained.motion, scale.inputs.motion
     with np.errstate(divide="ignore", invalid="ignore"):
-        motion, offset = now[-1] / then[-1], scale.level[1] / np.abs(trained.mean)
+        motion, offset = now[-1] / then[-1], scale.level[0] / np.abs(trained.mean)
         same_shape = _near(now / then, motion, 1.6).all(axis=0)
         # A channel with a steady offset, as under gravity, shows its units even at rest.
         steady = np.abs(trained.mean) > 1.5 * trained.std
@@ -117,11 +117,11 @@ def _one_factor(ratios: Floats) -> bool:
 
 
 def _offset_is_rescaled(trained: Inputs, scale: Scale, offset: Floats, motion: Floats) -> Bools:
-    size, level = np.abs(trained.mean), scale.level[1]
+    size, level = np.abs(trained.mean), scale.level[0]
     # After a fall the same gravity shows in another channel.
     gained = level[level > 2 * np.maximum(size, trained.std)]
     moved_over = _near(gained, 0.85 * size[:, None], 1.7).any(axis=1)
-    shrunk = (offset < 1 / 4) & (scale.level[2] < size / 2) & ~moved_over
+    shrunk = (offset < 1 / 4) & (scale.level[1] < size / 2) & ~moved_over
     # One axis carries between 0.6 and all of gravity.
     is_gravity = _near(size[:, None], 0.85 * np.array([1, GRAVITY, 1000]), 1.3).any(axis=1)
     converted = is_gravity & _is_known(offset, 1.2)

@@ -81,7 +81,7 @@ def latest(column: pl.Series, stamps: Floats, at: Floats) -> tuple[Floats, float
         return np.full(len(at), np.nan), 0.0
     newest = np.maximum(np.searchsorted(stamps, at + 1e-9, "right") - 1, 0)
     age = at - stamps[newest]
-    lead = max(1.0, 2 * np.median(np.diff(stamps))) if len(stamps) > 1 else 1.0
+    lead = max(1.0, 2 * float(np.median(np.diff(stamps)))) if len(stamps) > 1 else 1.0
     return np.where(age < -lead, np.nan, values[newest]), float(age.max())
 
 
@@ -98,6 +98,6 @@ def _names_the_source(table: Table, name: str) -> bool:
         return False
     if column.dtype.is_nested() or not 2 <= column.n_unique() <= min(64, len(column) / 8):
         return False
-    turns = column.rle_id().max()
+    turns = len(column.rle())
     is_time = column.dtype == pl.String and column.str.contains(r"\d:\d\d[.,]|^\d+:\d+:\d+$").any()
-    return bool(not is_time and turns >= max(8, len(column) / 100))  # type: ignore[operator]
+    return not is_time and turns > max(8, len(column) / 100)

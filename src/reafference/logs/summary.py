@@ -107,12 +107,11 @@ def saturates(values: Floats) -> bool:
     if len(levels) < 16:
         return False
     # A wave lingers at its peaks too, but then the levels next to the last are crowded as well.
+    # A pile-up near zero is a force or a speed at rest.
+    limit = np.abs(levels).max()
     return any(
-        ends[0] >= 3
-        and ends[0] > 4 * max(ends[1:6].mean(), 0.5)
-        and level != 0
-        and abs(level) >= 0.5 * np.abs(levels).max()
-        for ends, level in ((counts, levels[0]), (counts[::-1], levels[-1]))
+        crowd[0] >= max(3, 4 * crowd[1:6].mean()) and abs(level) >= limit / 2
+        for crowd, level in ((counts, levels[0]), (counts[::-1], levels[-1]))
     )
 
 

@@ -50,7 +50,7 @@ def find_timeline(stamps: Floats) -> Timeline:
     probe = _probe(stamps)
     if not np.any(probe > 0):
         raise InputError("Its clock does not advance. Give --time none and the --rate.")
-    jump = max(2 * _LONGEST_BURST_SECONDS, 10 * np.median(probe[probe > 0]))
+    jump = max(2 * _LONGEST_BURST_SECONDS, 10 * float(np.median(probe[probe > 0])))
     back = -5.5 * np.quantile(probe[probe > 0], 0.75)
     period = _first_period(probe[(back < probe) & (probe < jump)])
     odd = _odd_steps(stamps, 1.5 * period)
@@ -145,7 +145,7 @@ class _Grid:
         slot, stamp = centred(self.slots(rows).astype(float)), centred(self.stamps[rows])
         if (product := slot @ stamp) <= 0:
             return period, 0.0
-        period = product / (slot @ slot)
+        period = float(product / (slot @ slot))
         return period, np.sqrt(np.mean((stamp - period * slot) ** 2) / (slot @ slot))
 
     def is_uneven(self, period: float, window: int) -> bool:
@@ -163,7 +163,7 @@ def _probe(stamps: Floats) -> Floats:
 
 
 def _odd_steps(stamps: Floats, longest: float) -> Ints:
-    """The rows after which time steps back or further than `longest`. Piecewise, to stay in cache."""
+    """The rows after which time steps back, or by over `longest`. Piecewise, to stay in cache."""
     found = []
     for start in range(0, len(stamps) - 1, _PROBE_ROWS):
         steps = np.diff(stamps[start : start + _PROBE_ROWS + 1])
@@ -179,7 +179,7 @@ def _first_period(steps: Floats) -> float:
     if median <= 0 or usual.mean() < 0.55:
         return mean
     pauses = steps[steps > 1.55 * median]
-    share = steps[usual].sum() / steps.sum()
+    share = steps[usual].sum() / np.abs(steps).sum()
     if share < 0.72 and len(pauses) >= 3:
         pause = np.median(pauses)
         # Chance dropouts make the time for many rows wander; bursts keep it within one pause.
