@@ -27,7 +27,7 @@ def test_knots_interpolate_as_scipy_does(shape, seed):
 def test_a_far_command_is_reported_and_held_at_the_edge():
     knots = Knots((np.array([0.0, 1.0]), np.array([5.0])), np.array([0, 4.0]), np.array([1, 6.0]))
     assert knots.outside([[1.1, 5], [3, 5], [0.5, 9]]).tolist() == [False, True, True]
-    with pytest.warns(UserWarning, match=r"1 of 2 commands .* first \(3, 5\)"):
+    with pytest.warns(UserWarning, match=r"1 of 2 commands .* \(0, 4\) to \(1, 6\)"):
         _, weight = knots.locate([[1.1, 5], [3, 5]])
     assert weight.tolist() == [[0, 1], [0, 1]]
 

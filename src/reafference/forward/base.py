@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from reafference.forward.command_space import command_space
 from reafference.forward.resolution import Probe
-from reafference.forward.samples import Samples, resting_values
+from reafference.forward.samples import Samples, resting_options
 from reafference.numerics.arrays import Floats
 from reafference.runtime.commands import Knots
 
@@ -50,8 +50,13 @@ class ForwardEstimator(BaseEstimator):
     ) -> Samples:
         """What `check_triplets` made of the frames and `commands`, in a space that suits them."""
         flat = before.reshape(len(before), -1), after.reshape(len(after), -1)
-        resting = resting_values(*flat, pattern_share)
+        resting, *others = resting_options(*flat, pattern_share)
         whole = np.ndim(commands) == 1 and np.asarray(commands).dtype.kind in "iu"
-        probe = partial(Probe, *flat, checked, resting, self.n_jobs)
-        space = command_space(checked, whole, self.command_type, self.n_knots, probe)
+        probe = partial(Probe, *flat, checked, self.n_jobs)
+        space = command_space(
+            checked, whole, self.command_type, self.n_knots, partial(probe, resting)
+        )
+        for other in others:
+            if probe(other).error(space) < 0.95 * probe(resting).error(space):
+                resting = other
         return Samples(*flat, checked, space, resting)

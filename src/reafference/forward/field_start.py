@@ -5,8 +5,10 @@ alike form a motor field, and share the predictor that fits their pooled samples
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reafference.forward.objective import Factors
 from reafference.forward.samples import Samples, Share
@@ -36,13 +38,7 @@ def field_start(
     sizes = np.maximum(sensory.sum(axis=1), 1)
     averaging = np.ascontiguousarray((sensory / sizes[:, None]).T, dtype=np.float32)
     before, after = (
-        np.concatenate(
-            [
-                samples.scaled(frames, np.arange(len(frames))[block], np.float32) @ averaging
-                for block in blocks(*frames.shape)
-            ]
-        )
-        for frames in (samples.before, samples.after)
+        _averages(samples, part, averaging) for part in (samples.before, samples.after)
     )
     shares = [Share(before, after, own.rows, own.weights) for own in samples.shares(rows)]
     n_jobs = n_jobs if n_sensory >= _FIELDS_WORTH_A_TASK else 1
@@ -70,6 +66,12 @@ def _sensory_fields(samples: Samples, rows: Ints, count: int, rng: np.random.Gen
             root = frames @ np.linalg.qr(frames.T @ sketch).Q
         fields[:, samples.live] = cluster(frames.T @ root, count)
     return fields
+
+
+def _averages(samples: Samples, frames: NDArray[Any], averaging: Floats) -> Floats:
+    rows = np.arange(len(frames))
+    parts = (samples.scaled(frames, rows[block], np.float32) for block in blocks(*frames.shape))
+    return np.concatenate([part @ averaging for part in parts])
 
 
 def _main_directions(fields: Floats, rows: Ints) -> Floats:

@@ -34,15 +34,15 @@ def place_knots(commands: Floats, counts: Sequence[int]) -> Knots:
 
 
 class Probe:
-    """Cross-validates the sparse model on enough of the pixels to rank two command spaces."""
+    """Cross-validates the sparse model on enough of the pixels to rank two ways of fitting it."""
 
     def __init__(
         self,
         before: NDArray[Any],
         after: NDArray[Any],
-        commands: Floats,
-        resting: Floats | None,
+        commands: NDArray[Any],
         n_jobs: int | None,
+        resting: Floats | None,
     ) -> None:
         pixels = np.random.default_rng(0).permutation(before.shape[1])
         self._before = _columns(before, pixels[:_PROBE_INPUTS], resting)
@@ -53,9 +53,7 @@ class Probe:
     def best_knots(self) -> Knots:
         """Refine one dimension after another for as long as the error falls."""
         commands = self._commands
-        # Frames resemble their neighbours in time, so they are held out in blocks.
-        folds = np.arange(len(commands)) * _BLOCKS // len(commands) % _FOLDS
-        error = cache(lambda counts: self._error(place_knots(commands, counts), folds))
+        error = cache(lambda counts: self.error(place_knots(commands, counts)))
         most = min(len(commands) // _SAMPLES_PER_KNOT, self._most_knots)
         counts, stride = (1,) * commands.shape[1], 1
         # A stride of two gets past a count whose knots happen to fall badly.
@@ -71,9 +69,19 @@ class Probe:
 
     def prefers(self, knots: Knots, actions: Actions) -> bool:
         """Whether blending `knots` predicts clearly better than a predictor per action."""
-        rank, count = rank_within(actions.locate(self._commands)[0][:, 0])
-        folds = np.where(count > 1, rank * _FOLDS // count, -1)
-        return self._error(knots, folds) < (1 - _WORTHWHILE_GAIN) * self._error(actions, folds)
+        blended = self._error(knots, self._folds(actions))
+        return blended < (1 - _WORTHWHILE_GAIN) * self.error(actions)
+
+    def error(self, space: Actions | Knots) -> float:
+        """The squared error on held-out samples, summed."""
+        return self._error(space, self._folds(space))
+
+    def _folds(self, space: Actions | Knots) -> Ints:
+        """Runs of rows, since frames resemble their neighbours. Fold −1 is never held out."""
+        if isinstance(space, Knots):
+            return np.arange(len(self._commands)) * _BLOCKS // len(self._commands) % _FOLDS
+        rank, count = rank_within(space.locate(self._commands)[0][:, 0])
+        return np.where(count > 1, rank * _FOLDS // count, -1)
 
     def _error(self, space: Actions | Knots, folds: Ints) -> float:
         samples = Samples(self._before, self._after, self._commands, space, None)

@@ -58,26 +58,33 @@ def live_pixels(before: NDArray[Any], after: NDArray[Any]) -> Bools:
     return live
 
 
-def resting_values(
+def resting_options(
     before: NDArray[Any], after: NDArray[Any], pattern_share: float
-) -> Floats | None:
-    """What to take off each pixel so that the frames look like an image, or None if they do.
+) -> list[Floats | None]:
+    """What may be taken off each pixel before fitting, the safest first. None stands for nothing.
 
-    Non-negative predictors generalise from few samples because, on values a few standard
-    deviations above zero, their weights must sum to about one. So signed values are lifted and
-    large offsets lowered to that level. A fixed pattern across the pixels goes too, if its spread
-    is above `pattern_share` of the spread over time. A dead pixel rests at its one value.
+    A dead pixel rests at its one value, and an image needs no more. Non-negative predictors
+    generalise from few samples because, on values a few standard deviations above zero, their
+    weights must sum to about one. So other data are first offered at that level, and then around
+    zero, which suits a signal that fades. A fixed pattern across the pixels is taken off if its
+    spread is above `pattern_share` of the spread over time.
     """
     live = live_pixels(before, after)
-    resting = np.where(live, 0.0, before[0].astype(np.float64))
     frames = typical_rows(before, 512)[:, live]
-    if live.any() and (variance := frames.var(axis=0).mean()):
+    levels: list[Any] = [0.0]
+    if live.any() and (spread := np.sqrt(frames.var(axis=0).mean())):
         means = frames.mean(axis=0)
-        if means.var() > variance * (pattern_share**2 + 4 / len(frames)):
-            resting[live] = means - 2 * np.sqrt(variance)
-        elif frames.min() < 0 or means.mean() > 8 * np.sqrt(variance):
-            resting[live] = means.mean() - 2 * np.sqrt(variance)
-    return resting if resting.any() else None
+        if means.var() > spread**2 * (pattern_share**2 + 4 / len(frames)):
+            is_image = frames.min() >= 0 and means.std() < spread
+            levels = [means - 2 * spread] if is_image else [means - 2 * spread, means]
+        elif abs(means.mean()) > 8 * spread:
+            levels = [means.mean() - 2 * spread, means.mean()]
+        elif frames.min() < 0:
+            levels = [means.mean() - 2 * spread, 0.0]
+    options = np.tile(before[0].astype(np.float64), (len(levels), 1))
+    for resting, level in zip(options, levels, strict=True):
+        resting[live] = level
+    return [resting if resting.any() else None for resting in options]
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,7 +161,8 @@ class Samples:
             for knot, (own, weights) in enumerate(members):
                 if np.count_nonzero(weights >= _BORROWED_WEIGHT) < _FEWEST_SAMPLES:
                     gaps = commands - self.space.values[knot] / step
-                    nearest = np.vecdot(gaps, gaps).argsort()[:_FEWEST_SAMPLES]
+                    count = min(_FEWEST_SAMPLES, len(rows))
+                    nearest = np.vecdot(gaps, gaps).argpartition(count - 1)[:count]
                     merged = np.zeros(len(rows))
                     merged[rows.searchsorted(own)] = weights
                     merged[nearest] = np.maximum(merged[nearest], _BORROWED_WEIGHT)

@@ -76,9 +76,10 @@ class Knots(Frozen, kind="command_knots"):
         """The knots around each command and their weights, both of shape (samples, corners)."""
         vectors = _as_vectors(commands, len(self.axes))
         if (outside := _beyond(vectors, *self._limits)).any():
+            # Without the command in it, the text repeats, and Python shows it once in a loop.
             warnings.warn(
                 f"{outside.sum()} of {len(vectors)} commands lie far outside the training range "
-                f"{_show(self.low)} to {_show(self.high)}, first {_show(vectors[outside][0])}. "
+                f"{_show(self.low)} to {_show(self.high)}. "
                 "They are predicted as the nearest command inside it.",
                 stacklevel=4,
             )
