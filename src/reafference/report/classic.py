@@ -36,9 +36,9 @@ class Classic:
         return smooth
 
     @property
-    def settings(self) -> str:
+    def label(self) -> str:
         extra = {BUTTERWORTH: f", order {self.order}", ONE_EURO: f", β {self.beta:.2g}"}
-        return f"{self.cutoff:.2g} Hz{extra.get(self.name, '')}"
+        return f"{self.name} ({self.cutoff:.3g} Hz{extra.get(self.name, '')})"
 
 
 def tuned_classics(

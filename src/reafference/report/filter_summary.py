@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from reafference.numerics.arrays import Floats
 from reafference.report.comparison import LEARNED, Comparison
 from reafference.report.table import Table
 
@@ -13,29 +14,32 @@ _DRAW = 1.05
 
 def verdict(comparisons: Sequence[Comparison]) -> str:
     """Who wins on held-out rows. A classic filter that does is named, with its settings."""
-    wins = [c for c in comparisons if c.gain > _DRAW]
     sentences = []
-    if len(wins) == 1:
+    if wins := sorted((c for c in comparisons if c.gain > _DRAW), key=lambda c: c.gain):
+        gains = dict.fromkeys(f"{c.gain:.1f}×" for c in (wins[0], wins[-1]))
         sentences.append(
-            f"On held-out rows of {wins[0].name}, the learned filter's error is "
-            f"{wins[0].gain:.1f}× below that of the best tuned classic filter."
+            f"On held-out rows of {_named(wins)}, the learned filter's error is "
+            f"{' to '.join(gains)} below that of the best tuned classic filter."
         )
-    elif wins:
-        gains = [c.gain for c in wins]
+    if losses := [c for c in comparisons if c.gain < 1]:
+        worst = min(losses, key=lambda c: c.gain)
+        where = f" on {worst.name}" if len(losses) > 1 else ""
         sentences.append(
-            f"On held-out rows of {len(wins)} channels, the learned filter's error is "
-            f"{min(gains):.1f}× to {max(gains):.1f}× below that of the best tuned classic filter."
+            f"A classic filter wins on {_named(losses)}: {_best_classic(worst)} has "
+            f"{1 - worst.gain:.1%} less error{where}."
         )
-    for c in comparisons:
-        best = next(classic for classic in c.classics if classic.name == c.best_classic)
-        if c.gain < 1:
-            sentences.append(
-                f"A classic filter wins on {c.name}: {best.name} ({best.settings}) has "
-                f"{1 - c.gain:.1%} less error."
-            )
-        elif c.gain <= _DRAW:
-            sentences.append(f"On {c.name}, {best.name} ({best.settings}) does as well.")
+    if draws := [c for c in comparisons if 1 <= c.gain <= _DRAW]:
+        sentences.append(f"A classic filter does as well on {_named(draws)}.")
     return " ".join(sentences)
+
+
+def _named(comparisons: Sequence[Comparison]) -> str:
+    names = [c.name for c in comparisons]
+    return " and ".join(names) if len(names) < 3 else f"{len(names)} channels"
+
+
+def _best_classic(c: Comparison) -> str:
+    return next(classic.label for classic in c.classics if classic.name == c.best_classic)
 
 
 def overview(comparisons: Sequence[Comparison]) -> Table:
@@ -45,7 +49,7 @@ def overview(comparisons: Sequence[Comparison]) -> Table:
         [
             c.name,
             c.errors[LEARNED],
-            c.best_classic,
+            _best_classic(c),
             c.errors[c.best_classic],
             f"{c.gain:.2f}×",
             _whole(c.lag(c.signals[LEARNED])),
@@ -59,7 +63,7 @@ def overview(comparisons: Sequence[Comparison]) -> Table:
 def scores(c: Comparison) -> Table:
     """One row for each filter, on one target."""
     header = ["Filter", "Error", "Lag, ms", "η", "Lag at equal η, ms", "Rise, ms", "Overshoot"]
-    labels = {classic.name: f"{classic.name} ({classic.settings})" for classic in c.classics}
+    labels = {classic.name: classic.label for classic in c.classics}
     steps = c.response()
     rows = [
         [
@@ -76,7 +80,7 @@ def scores(c: Comparison) -> Table:
     return Table(header, rows)
 
 
-def rise_samples(response: np.ndarray) -> float:
+def rise_samples(response: Floats) -> float:
     """How many samples of a step it takes to reach 90%."""
     return float((response >= 0.9).argmax() or np.nan)
 

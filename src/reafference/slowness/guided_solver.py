@@ -15,8 +15,10 @@ RISE_PERIODS = 0.6
 # A little inside the promised 90% and 15%, which then hold between the ages that are checked.
 _RISEN, _OVERSHOOT, _UNDERSHOOT = 0.904, 0.135, 0.1
 # Powers of ten on the target's own lags, the other channels' lags, and the non-linear terms.
-_FIRST_GUESS, _LOWEST, _HIGHEST = (-3, -2, 0), -5, 4
+_FIRST_GUESSES, _LOWEST, _HIGHEST = ((-3, -2, 0), (-2, 3, 3)), -5, 4
 _MAX_CHANNELS = 12
+# Leaning ten times harder on other channels, which may act otherwise later, must gain this much.
+_CAUTION = 0.02
 
 Exponents = tuple[int, ...]
 
@@ -49,13 +51,13 @@ class Solver:
         search = _Search(
             self.grams[:, used[:, None], used],
             self.grams[:, used, len(self.terms) + signal],
+            self.grams[:, len(self.terms) + signal, len(self.terms) + signal],
             np.pad(np.kron(mix[channels], smoother), (0, len(used) - len(lags))),
             penalty,
             own[channels],
             relevance[channels],
         )
-        scale = self.grams[:, len(self.terms) + signal, len(self.terms) + signal].sum()
-        weights, exponents = search.run(scale)
+        weights, exponents = search.run()
         limits = np.tile(_step_limits(self.step_ages, self.period), 2)
         full = np.zeros(len(self.terms))
         full[used] = nearest_within(weights, search.metric(exponents), step[:, used], *limits)
@@ -109,6 +111,7 @@ class _Search:
 
     grams: Floats
     crosses: Floats
+    powers: Floats
     prior: Floats
     lag_penalty: Floats
     own: Bools
@@ -118,16 +121,16 @@ class _Search:
         self._total, self._cross = self.grams.sum(axis=0), self.crosses.sum(axis=0)
         self._rest = self._total - self.grams
 
-    def run(self, scale: float) -> tuple[Floats, Exponents]:
+    def run(self) -> tuple[Floats, Exponents]:
         """Walk downhill one penalty at a time, then average the fits that did nearly as well."""
-        best: Exponents = _FIRST_GUESS
-        errors = {best: scale + self._gain(best)}
+        errors: dict[Exponents, float] = {guess: self._error(guess) for guess in _FIRST_GUESSES}
+        best = min(errors, key=errors.__getitem__)
         for axis in (2, 1, 0, 2):
             for direction in (1, -1):
                 while _LOWEST <= best[axis] + direction <= _HIGHEST:
                     trial = tuple(e + direction * (k == axis) for k, e in enumerate(best))
                     if trial not in errors:
-                        errors[trial] = scale + self._gain(trial)
+                        errors[trial] = self._error(trial)
                     if not errors[trial] < 0.999 * errors[best]:
                         break
                     best = trial
@@ -152,13 +155,14 @@ class _Search:
         pull = cross + penalty @ self.prior
         return lapack.dposv((gram + penalty).T, pull, lower=True, overwrite_a=True)[1]
 
-    def _gain(self, exponents: Exponents) -> float:
-        """The held-out squared error, less that of all-zero weights."""
-        penalty, change = self._penalty(exponents), 0.0
-        for rest, gram, cross in zip(self._rest, self.grams, self.crosses, strict=True):
-            w = self._solve(rest, self._cross - cross, penalty)
-            change += w @ (gram @ w - 2 * cross)
-        return change
+    def _error(self, exponents: Exponents) -> float:
+        """The folds' held-out errors, as a geometric mean so that quiet folds count too."""
+        penalty, errors = self._penalty(exponents), self.powers.copy()
+        for fold, (gram, cross) in enumerate(zip(self.grams, self.crosses, strict=True)):
+            w = self._solve(self._rest[fold], self._cross - cross, penalty)
+            errors[fold] += w @ (gram @ w - 2 * cross)
+        errors = np.maximum(errors, 1e-6 * self.powers.mean() + 1e-30)
+        return float(np.exp(np.log(errors).mean() - _CAUTION * min(exponents[1], 2)))
 
 
 def _deadline(period: float) -> int:
