@@ -60,9 +60,11 @@ def with_threads(count):
 
 
 def mdp_environment():
-    """MDP's old OpenBLAS takes a new processor for a very old one, unless told which kernels suit."""
-    pools = [pool for pool in threadpool_info() if pool["internal_api"] == "openblas"]
-    return os.environ | {"OPENBLAS_CORETYPE": pool["architecture"] for pool in pools}
+    """MDP's old OpenBLAS takes a new processor for a very old one, unless told otherwise."""
+    ours = [
+        pool["architecture"] for pool in threadpool_info() if pool["internal_api"] == "openblas"
+    ]
+    return os.environ | ({"OPENBLAS_CORETYPE": ours[0]} if ours else {})
 
 
 def mdp_python():

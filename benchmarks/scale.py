@@ -71,5 +71,5 @@ def run():
             ["Workers", "Seconds", "Speed-up"],
             [[1, alone, None], [2, pair, f"{alone / pair:.2f}×"]],
             "The ten logs on Dask",
-            f"The outputs differ from the local model's by at most {np.abs(local - remote).max():.0e}.",
+            f"The outputs differ from the local model's by {np.abs(local - remote).max():.0e}.",
         )

@@ -1,8 +1,8 @@
 """`SlowFilter` and `SFA` beside MDP 3.6, sklearn-sfa and deeptime, on mixed oscillations in noise.
 
-MDP runs in its own environment with NumPy 1.23.5 and the same BLAS kernels as the others, and is fed in chunks of 2,000 rows, as is
-deeptime. deeptime has no SFA; its TICA at lag 1 does the same amount of work. Times are the best of
-repeated runs. The ratio is the fastest peer's time over ours.
+MDP runs in its own environment, with NumPy 1.23.5 and the same BLAS kernels as the others. It is
+fed in chunks of 2,000 rows, as is deeptime. deeptime has no SFA; its TICA at lag 1 does the same
+amount of work. Times are the best of repeated runs. The ratio is the fastest peer's time over ours.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The timed work of the `sfa` topic. MDP's interpreter runs this file too, so it needs only NumPy."""
+"""The timed work of the `sfa` topic. MDP's interpreter runs it too, so it needs only NumPy."""
 
 import json
 import sys

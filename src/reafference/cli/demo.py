@@ -14,8 +14,8 @@ def demo(*, out: Path = Path("reafference-demo")) -> None:
     out
         The folder for the logs, models and pages.
     """
-    from reafference.workflows.demo import walking_demo
     from reafference.experiments.forward_demo import write_demo
+    from reafference.workflows.demo import walking_demo
 
     with progress("Walking and learning (the first run also compiles)"):
         walking = walking_demo(out)

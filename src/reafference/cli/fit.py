@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-
 from reafference.cli.console import Names, cluster, progress, say, show_table
 
 if TYPE_CHECKING:

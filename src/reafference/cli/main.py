@@ -2,7 +2,7 @@
 
 import gc
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, Parameter
 
@@ -24,17 +24,19 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-camera = App(name="forward", help="Predict a camera's next frame from the motor command.")
-papers = App(name="reproduce", help="Run the experiments of either paper.")
-for parent, commands in (
-    (app, (demo, inspect, fit, apply, export)),
-    (camera, (forward.fit, forward.apply)),
-    (papers, (reproduce_gait.gait, reproduce_forward.forward)),
-):
+
+
+def _register(parent: App, *commands: Callable[..., None]) -> App:
     for position, command in enumerate(commands):
         parent.command(command, sort_key=position)
-app.command(camera)
-app.command(papers)
+    return parent
+
+
+_camera = App(name="forward", help="Predict a camera's next frame from the motor command.")
+_papers = App(name="reproduce", help="Run the experiments of either paper.")
+_register(app, demo, inspect, fit, apply, export)
+app.command(_register(_camera, forward.fit, forward.apply))
+app.command(_register(_papers, reproduce_gait.gait, reproduce_forward.forward))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

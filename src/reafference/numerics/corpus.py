@@ -43,7 +43,8 @@ class Rows:
         return self
 
     def __getitem__(self, rows: slice) -> "Rows":
-        return Rows(*(a if a is None else a[rows] for a in (self.values, self.y, self.groups)))
+        y, groups = (None if a is None else a[rows] for a in (self.y, self.groups))
+        return Rows(self.values[rows], y, groups)
 
     @cached_property
     def stretches(self) -> list[slice]:
@@ -125,7 +126,8 @@ class Corpus:
         """`function` of every block, with `past` and `future` rows of context, merged in order."""
         size = max(BLOCK_VALUES // self.n_channels, 8192, 4 * (past + future))
         work = partial(_reduce_task, function, merge)
-        merged, done, n_rows = [], 0, self.n_rows
+        merged: list[Result] = []
+        done, n_rows = 0, self.n_rows
         for results, covered in ordered_map(work, self._tasks(size, past, future), self.n_jobs):
             merged = [reduce(merge, merged + results)] if results else merged
             done += covered

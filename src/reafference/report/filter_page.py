@@ -19,18 +19,19 @@ _SHOWN_CHANNELS = 8
 def filter_sections(comparisons: Sequence[Comparison], excerpted: bool) -> list[Section]:
     """The first target in detail, and a table of all of them."""
     c = comparisons[0]
+    excerpt = ", in an excerpt spread over the logs" if excerpted else ""
     method = (
         f"The reference is {c.name} smoothed with hindsight: a Butterworth low-pass at "
         f"{c.cutoff:g} Hz, run forwards and backwards, which no filter on a robot can do. "
-        f"Every filter here was fitted or tuned on the first {c.split / c.rate:.0f} s and is judged "
-        f"on the {len(c.raw) / c.rate:.0f} s after them{', in an excerpt spread over the logs' * excerpted}. "
+        f"Every filter here was fitted or tuned on the first {c.split / c.rate:.0f} s and is "
+        f"judged on the {len(c.raw) / c.rate:.0f} s after them{excerpt}. "
         "The saved model learned from all the rows."
     )
     legend = (
         "Error: root mean square distance from the reference, in the channel's unit. "
         f"η: lower is smoother; the raw signal has {c.eta(c.raw):.0f} and the reference "
-        f"{c.eta(c.reference):.0f}. Lag at equal η: with the classic filters retuned until they are "
-        "as smooth as the learned one. Rise: time to 90% of a step."
+        f"{c.eta(c.reference):.0f}. Lag at equal η: with the classic filters retuned until they "
+        "are as smooth as the learned one. Rise: time to 90% of a step."
     )
     responses = (
         f"The step and the kick move {c.name} by one standard deviation, from rest. On the right, "

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from reafference.files import PathLike, atomic_write
 from reafference.report.table import Table
@@ -19,7 +20,7 @@ OURS, RAW, INK, ALARM = "#0b62c4", "#b9c0c9", "#1d2430", "#d1342b"
 OTHERS = ("#e08a00", "#2f9e6e", "#a35cc7", "#8a6b4e")
 
 _STYLE: Any = {
-    "axes.prop_cycle": matplotlib.cycler(color=[OURS, *OTHERS, ALARM]),
+    "axes.prop_cycle": cycler("color", [OURS, *OTHERS, ALARM]),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,

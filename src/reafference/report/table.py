@@ -29,4 +29,4 @@ def as_text(cell: object) -> str:
         return "–" if cell is None else str(cell)
     if np.isnan(cell):
         return "–"
-    return f"{cell:,.0f}" if 99.95 <= abs(cell) < 1e9 or cell == 0 else f"{cell:#.3g}"
+    return f"{cell:,.0f}" if 99.95 <= abs(float(cell)) < 1e9 or cell == 0 else f"{cell:#.3g}"

@@ -78,7 +78,7 @@ class FilterStream:
 
     def _attach(self, layout: Any, memory: Floats) -> None:
         self._layout, self._memory, self._n_channels = layout, memory, int(layout[vk.N_CHANNELS])
-        # Compiled here, so that the first tick is not late, and called without numba's type dispatch.
+        # Compiled here, so that the first tick is not late and none pays for type dispatch.
         self._step = vk.step.compile((typeof(layout), typeof(memory)))
         self._sample = memory[layout[vk.SAMPLE] :][: self._n_channels]
         self._output = memory[layout[vk.OUTPUT] :][: layout[vk.N_OUTPUTS]]

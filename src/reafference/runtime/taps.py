@@ -43,6 +43,10 @@ class WindowStream:
         self._n_taps, self._initial, self._function = n_taps, initial, function
         self.reset()
 
+    def reset(self) -> None:
+        self._window = np.tile(self._initial, (self._n_taps, 1))
+        self._started = False
+
     def step(self, x: Any) -> Floats:
         sample = as_sample(x, len(self._initial))
         self._window[1:] = self._window[:-1]
@@ -50,9 +54,6 @@ class WindowStream:
         np.copyto(updated, sample, where=np.isfinite(sample))
         self._started = True
         return self._function(self._window)
-
-    def reset(self) -> None:
-        self._window, self._started = np.tile(self._initial, (self._n_taps, 1)), False
 
 
 def require_finite(values: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""A guided filter's weights, from Gram matrices: penalties by cross-validation, then step limits."""
+"""A guided filter's weights: penalties by cross-validation, then step limits."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,7 +66,7 @@ class Solver:
     @cached_property
     def step_ages(self) -> Ints:
         edges = self.terms.edges
-        evenly = np.linspace(0, edges[-1] - 1, 60).astype(int)
+        evenly = np.linspace(0, edges[-1] - 1, 150).astype(int)
         return np.unique(np.concatenate([evenly, edges[1:] - 1, [_deadline(self.period)]]))
 
     @cached_property

@@ -137,7 +137,7 @@ def _fold_grams(
     buffer, sharpened = terms.buffer(n_signals), signal_buffer(n_terms + n_signals)
     # B + λA is the Gram matrix of u + κ u̇ where κ (κ + 1) = λ, so one product serves for both.
     kappa = np.sqrt(0.25 + SLOWNESS * (period / (2 * np.pi)) ** 2) - 0.5
-    grams = {}
+    grams: dict[int, Floats] = {}
     for fold, rows in block.folds(N_FOLDS, n_rows):
         grams[fold] = np.zeros((len(sharpened), len(sharpened)))
         for start in range(rows.start, rows.stop, PIECE):
@@ -153,4 +153,4 @@ def _fold_grams(
 
 
 def _add_by_fold(a: dict[int, Floats], b: dict[int, Floats]) -> dict[int, Floats]:
-    return {fold: a.get(fold, 0) + b.get(fold, 0) for fold in sorted(a | b)}
+    return a | {fold: a[fold] + gram if fold in a else gram for fold, gram in b.items()}

@@ -74,7 +74,7 @@ class SFA(SeriesTransformer):
 
     def fit(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> Self:
         """Learn from `X` (rows, channels), with `groups` naming each row's recording."""
-        vars(self).pop("_seen", None)
+        self.__dict__.pop("_seen", None)
         seen = self._see(X, groups, None)
         seen.solution  # noqa: B018  Solve now, so that bad data fails here.
         self._seen = seen

@@ -96,7 +96,7 @@ def page_beside(model: Path, logs: Sequence[Path]) -> Path:
 
 
 def fit_logs(fleet: Fleet, recipe: Recipe, stage: Stage = lambda _: nullcontext()) -> Fitted:
-    """Learn from all the rows, and compare on held-out ones. `stage` may show each step's progress."""
+    """Learn from all the rows, and compare on held-out ones. `stage` may show the progress."""
 
     @contextmanager
     def watched(description: str) -> Iterator[Corpus]:
