@@ -148,3 +148,8 @@ def test_targets_go_by_name_and_the_file_keeps_names_and_rate(tmp_path):
 def test_errors_name_the_cause(options, n_rows, message):
     with pytest.raises(rf.InputError, match=message):
         rf.GuidedFilter(**options).fit(gait(n_rows))
+
+
+def test_interleaved_recordings_are_refused():
+    with pytest.raises(rf.InputError, match="4000 rows into 4000 recordings"):
+        rf.GuidedFilter(100).fit(gait(), groups=np.arange(4000) % 2)

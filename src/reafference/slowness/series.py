@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats
 from reafference.numerics.corpus import Corpus, Rows
+from reafference.numerics.recordings import recordings
 from reafference.runtime.filter import Filter
 from reafference.runtime.inputs import Inputs
 
@@ -38,6 +39,14 @@ def as_corpus(estimator: BaseEstimator, X: Any, y: Any, groups: ArrayLike | None
             raise InputError(f"y has {len(y)} rows, but X has {len(values)}.")
         y = y.reshape(len(y), -1)
     rows = Rows(values, y, None if groups is None else np.asarray(groups))
+    if (
+        groups is not None
+        and (n_runs := len(recordings(len(values), groups))) > len(values) / 2 > 1
+    ):
+        raise InputError(
+            f"groups splits the {len(values)} rows into {n_runs} recordings. A recording is a run "
+            "of equal labels: keep its rows together, in the order of time."
+        )
     if lost := len(values) - sum(part.stop - part.start for part in rows.stretches):
         warnings.warn(f"Left out {lost} rows with values that are not finite.", stacklevel=3)
     n_jobs = getattr(estimator, "n_jobs", None)
