@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
@@ -15,19 +17,24 @@ def test_ridge_equals_scikit_learns_at_its_best_penalty(count):
     train, test = (Triplets(*retina.sample(scene, action, count, seed)) for seed in (0, 1))
     inputs = train.before.astype(float)
     unit = np.square(inputs - inputs.mean(axis=0)).sum() / min(inputs.shape)
-    expected = min(
-        np.square(
-            Ridge(share * unit).fit(inputs, train.after).predict(test.before) - test.after
-        ).mean()
-        for share in PENALTIES
-    )
-    assert ridge_error(train, test, Actions(action)) == pytest.approx(expected, rel=1e-4)
+    errors = []
+    for share, kept in product(PENALTIES, (0, 1)):
+        ridge = Ridge(share * unit).fit(inputs, train.after - kept * inputs)
+        errors.append(
+            np.square(ridge.predict(test.before) + kept * test.before - test.after).mean()
+        )
+    assert ridge_error(train, test, Actions(action)) == pytest.approx(min(errors), rel=1e-4)
 
 
 def test_the_layout_learned_from_shuffled_pixels_is_the_true_one():
     retina = Retina.grid(10).shuffled()
     layout = Layout.of(retina.sample(load_scene(), [STILL], 800)[0])
     assert np.corrcoef(pdist(layout.positions), pdist(retina.positions))[0, 1] > 0.9
+
+
+def test_sensors_in_a_row_are_drawn_in_their_order():
+    frames = Retina.grid(40, 1).sample(load_scene(), [STILL], 800)[0][:, 0]
+    assert Layout.of(frames).raster.tolist() == [list(range(40))]
 
 
 def test_given_positions_put_each_sensor_in_its_place():

@@ -12,6 +12,7 @@ from reafference.files import atomic_write
 from reafference.forward.transitions import Transitions
 from reafference.logs.frames import Clip
 from reafference.logs.results import write_csv
+from reafference.logs.wording import counted
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.report.forward_animation import MOST_FRAMES, write_animation
 from reafference.report.forward_layout import Layout, filmstrip
@@ -68,10 +69,11 @@ class Watched:
     @property
     def verdict(self) -> str:
         n_alarms, n_judged = int((self.scores > 1).sum()), len(self.scores)
-        text = f"{n_alarms:,} of {n_judged:,} frames raised an alarm; events: {len(self.events)}."
+        text = f"{n_alarms:,} of {n_judged:,} frames raised an alarm"
+        text += f", in {counted(len(self.events), 'event')}." if self.events else "."
         n_frames = sum(len(one.frames) for one in self.clip.recordings)
         if n_frames:
-            text += f" Delay: {self.transitions.delay} frames."
+            text += f" Delay: {counted(self.transitions.delay, 'frame')}."
             text += f" Not judged, at an end or a gap: {n_frames - n_judged:,}."
         if self.outside.any():
             text += f" With a command far outside the training range: {self.outside.sum():,}."

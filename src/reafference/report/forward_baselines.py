@@ -51,13 +51,16 @@ def blind_error(train: Triplets, test: Triplets) -> float:
 
 
 def ridge_error(train: Triplets, test: Triplets, space: Actions | Knots) -> float:
-    """Ridge regression for each action or knot, at the penalty that suits `test` best."""
+    """Ridge regression for each action or knot, at the penalty that suits `test` best.
+
+    It may shrink towards the mean frame or towards no change, whichever does better.
+    """
     before, after, inputs, targets = (
         frames.reshape(len(frames), -1) for frames in (*train[:2], *test[:2])
     )
     shares = Samples(before, after, as_commands(train.commands), space, None).shares()
     index, weight = space.locate(test.commands)
-    predicted = np.zeros((len(PENALTIES), *targets.shape), np.float32)
+    predicted = np.zeros((2 * len(PENALTIES), *targets.shape), np.float32)
     for action, share in enumerate(shares):
         rows, corner = np.nonzero((index == action) & (weight > 0))
         if len(rows):
@@ -66,17 +69,18 @@ def ridge_error(train: Triplets, test: Triplets, space: Actions | Knots) -> floa
 
 
 def _ridge(share: Share, inputs: NDArray[Any]) -> Floats:
-    """Predictions for `inputs` at each penalty, shape (penalties, inputs, pixels)."""
+    """Predictions for `inputs` of each variant, shape (variants, inputs, pixels)."""
     heaviest = np.argsort(-share.weights, kind="stable")[:MOST_RIDGE_SAMPLES]
     rows, weights = share.rows[heaviest], share.weights[heaviest]
     x, y = share.before[rows].astype(float), share.after[rows].astype(float)
     x_mean, y_mean = np.average(x, 0, weights), np.average(y, 0, weights)
     x, y = np.sqrt(weights)[:, None] * (x - x_mean), np.sqrt(weights)[:, None] * (y - y_mean)
+    inputs, targets = inputs - x_mean, np.stack([y, y - x])
     if len(x) < x.shape[1]:
         values, vectors = np.linalg.eigh(x @ x.T)
-        left, right = (inputs - x_mean) @ x.T @ vectors, vectors.T @ y
+        left, right = inputs @ x.T @ vectors, vectors.T @ targets
     else:
         values, vectors = np.linalg.eigh(x.T @ x)
-        left, right = (inputs - x_mean) @ vectors, vectors.T @ (x.T @ y)
-    penalties = np.array(PENALTIES)[:, None, None] * (values.mean() or 1)
-    return left / (values + penalties) @ right + y_mean
+        left, right = inputs @ vectors, vectors.T @ (x.T @ targets)
+    shrunk = left / (values + np.array(PENALTIES)[:, None, None] * (values.mean() or 1))
+    return np.concatenate([shrunk @ right[0], shrunk @ right[1] + inputs]) + y_mean

@@ -13,6 +13,7 @@ from reafference.forward.sparse import SparseForwardModel
 from reafference.forward.transitions import MAX_DELAY, Transitions
 from reafference.logs.frames import Clip, gather
 from reafference.logs.frames_pictures import size_text
+from reafference.logs.wording import counted
 from reafference.numerics.arrays import Floats
 from reafference.report.forward_baselines import (
     BLIND,
@@ -86,8 +87,8 @@ class Fitted:
             source = "estimated" if self.transitions.curve else "given"
             lasts = f" ({1000 * camera.delay * camera.period:.0f} ms)" if camera.period else ""
             lines.append(
-                f"Delay: {camera.delay} frames{lasts}, {source}. Of {n_frames:,} frames, "
-                f"{n_frames - len(self.transitions.rows):,} lie at an end or a gap and start none."
+                f"Delay: {counted(camera.delay, 'frame')}{lasts}, {source}. Left out at an end or "
+                f"a gap: {n_frames - len(self.transitions.rows):,} of {n_frames:,} frames."
             )
         named = f" ({', '.join(camera.command_names)})" if camera.command_names else ""
         if isinstance(space, Knots):

@@ -27,11 +27,11 @@ class Layout:
 
     @classmethod
     def of(cls, frames: NDArray[Any], positions: Floats | None = None) -> "Layout":
-        """An image's grid, or the `positions` given, or a layout learned from the frames."""
+        """The `positions` given, or an image's grid, or a row, or a layout learned from frames."""
         if positions is not None:
             return cls(positions, _raster(positions))
         n_pixels = frames[0].size
-        if frames.ndim == 3 or n_pixels <= 2 * N_LINKS:
+        if frames.ndim == 3 or n_pixels <= 2 * N_LINKS or _is_row(frames):
             raster = np.arange(n_pixels).reshape(-1, frames.shape[-1])
             return cls(np.indices(raster.shape, float).reshape(2, -1)[::-1].T, raster)
         positions = _learned_positions(frames)
@@ -91,12 +91,26 @@ def _raster(positions: Floats) -> Ints:
     return np.where(distance <= reach, nearest, -1)
 
 
+def _series(frames: NDArray[Any]) -> Floats:
+    """Each sensor's values over time, centred and of length one: products are correlations."""
+    series = typical_rows(frames, 400).T
+    series = series - series.mean(axis=1, keepdims=True)
+    lengths = np.linalg.norm(series, axis=1, keepdims=True)
+    return series / np.where(lengths > 0, lengths, 1)
+
+
+def _is_row(frames: NDArray[Any]) -> bool:
+    """Whether sensors correlate most with those next in order, as a range finder's beams do."""
+    series = _series(frames)
+    probes = np.linspace(0, len(series) - 1, 50).astype(int)
+    closest = np.argsort(-series[probes] @ series.T, axis=1)[:, :5]
+    return bool(np.median(np.abs(closest - probes[:, None]).max(axis=1)) <= 4)
+
+
 def _learned_positions(frames: NDArray[Any]) -> Floats:
     from sklearn.manifold import Isomap
-    from sklearn.preprocessing import normalize
 
-    series = typical_rows(frames, 400).T
-    series = normalize(series - series.mean(axis=1, keepdims=True))
+    series = _series(frames)
     landmarks = np.random.default_rng(0).permutation(series)[:MOST_LANDMARKS]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Isomap joins unconnected parts itself, and says so.

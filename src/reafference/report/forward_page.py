@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from reafference.forward.delay import DelayCurve
 from reafference.forward.geometry import centres, motion_arrows
+from reafference.logs.wording import listed
 from reafference.numerics.arrays import Floats, Ints
 from reafference.report.forward_baselines import (
     FRAME_MEAN,
@@ -50,7 +51,7 @@ def write_fit_page(fitted: Fitted, path: Path) -> None:
             "model on a few pixels. Below 1, the command helps."
         )
         sections.append(Section("Delay", [text, _delay_figure(curve, fitted.transitions.delay)]))
-    names = ", ".join(clip.path.name for clip in fitted.clips[:3]) + ", …" * (len(fitted.clips) > 3)
+    names = listed((clip.path.name for clip in fitted.clips), 3)
     write_page(path, f"Forward model of {names}", sections + _field_sections(fitted, layout))
 
 
@@ -68,7 +69,7 @@ def _delay_figure(curve: DelayCurve, delay: int) -> Figure:
     axes = figure.add_axes((0.09, 0.17, 0.62, 0.78))
     axes.plot(curve.delays, curve.errors, marker="o", markersize=4)
     axes.axhline(1, color=INK, linestyle="--", linewidth=0.8, label="Ignoring the command")
-    axes.axvline(delay, color=ALARM, label=f"Chosen: {delay} frames")
+    axes.axvline(delay, color=ALARM, label=f"Chosen: {delay}")
     axes.set(xlabel="delay in frames", ylabel="relative held-out error")
     axes.locator_params(axis="x", integer=True)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
@@ -117,7 +118,9 @@ def _motion_section(fitted: Fitted, layout: Layout) -> Section:
         flows = (_flow(fitted.camera.forward, actions[action], positions) for action in shown)
         arrows = [(origins, centres(fields, flow)) for flow in flows]
     panels = list(zip(map(command_text, actions[shown]), arrows, strict=True))
-    return Section("Motion", [text, arrows_figure(panels, positions, min(len(panels), 4))])
+    return Section(
+        "Motion", [text, arrows_figure(panels, positions, 4 if len(panels) > 5 else len(panels))]
+    )
 
 
 def _flow(model: ForwardPredictor, command: Any, positions: Floats) -> Floats:
