@@ -76,6 +76,7 @@ def test_the_posture_gate_stops_the_motors_on_the_floor_only():
     for direction in (10, 190):
         run = knocked_over(direction, 0, reflexes=[gate])
         assert not any(gate.closed[:400])
+        assert gate.signal(run.sensors)[:400].max() < 1 < gate.signal(run.sensors)[600:].min()
         assert not run.after(6).sway.any()
         assert abs(knocked_over(direction, 0).after(6).sway).mean() > 0.01
 

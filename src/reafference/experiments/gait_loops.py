@@ -79,9 +79,9 @@ def module_design(effort: Effort) -> Finding:
     """Section 2.5: which sensors, and taps against a cascade."""
     designs = {
         "coronal": ("8 taps, 4 coronal sensors", CORONAL_CHANNELS),
-        "eight": ("8 taps, 8 sensors (the paper's)", CHANNELS),
+        "eight": ("8 taps, 8 sensors", CHANNELS),
         "sixteen": ("8 taps, 16 sensors", ALL_CHANNELS),
-        "cascade": ("No taps, 5 stages, 8 sensors", CHANNELS),
+        "cascade": ("Cascade, 8 sensors", CHANNELS),
     }
     length, results, rows = len(held_out()), {}, []
     for name, (label, channels) in designs.items():
@@ -105,7 +105,7 @@ def module_design(effort: Effort) -> Finding:
     table = Table(
         [*header, "Jitter", f"Walked {effort.seconds / 2:g} s"],
         rows,
-        note="All learned from the unfiltered gait. Each stage passes on 12 features.",
+        note="All learned from the unfiltered gait. The cascade has 5 stages of 12 features.",
     )
     return Finding(
         Section("Sensors, and taps or a cascade (section 2.5)", [table]), {"module": results}
