@@ -1,7 +1,7 @@
 """Learn the push reflex by trial and error in the simulator.
 
-``python -m reafference.experiments.gait_learning src/reafference/sim/reflex.json`` writes the
-shipped policy again. Every seed used here is 100,000 or more; the experiments stay below that.
+``python -m reafference.experiments.gait_learning src/reafference/sim/reflex.json`` learns the
+shipped policy afresh. Every seed used here is 100,000 or more; the experiments stay below that.
 """
 
 import json
