@@ -82,7 +82,7 @@ def unit_mobility(filter: Filter, products: float = 1.0, keep_rest: bool = False
 def blank_volterra(
     center: Floats, scale: Floats, n_taps: int, n_outputs: int, rule: Rule
 ) -> Volterra:
-    """Zero weights on hidden values that are the taps of (x − center) / scale, newest first."""
+    """Zero weights on hidden values that are the taps of (x − center) / scale, oldest first."""
     n_channels = len(center)
     require_counts(n_taps=n_taps, n_channels=n_channels, n_outputs=n_outputs)
     size = n_channels * n_taps
@@ -91,7 +91,7 @@ def blank_volterra(
         edges=np.arange(n_taps + 1),
         center=center,
         initial=center,
-        projection=weights_on_features(np.diag(np.tile(1 / scale, n_taps)), n_channels),
+        projection=_onto_taps(scale, n_taps),
         bias=np.zeros(size),
         offset=np.zeros(n_outputs),
         linear=None,
@@ -128,7 +128,8 @@ class AdaptiveStream:
 
         self._settings = np.zeros(ak.SAMPLE + volterra.n_channels + 2 * n_outputs)
         # Until targets arrive, the starting weights say how large an error can be.
-        self._settings[: ak.SAMPLE] = *rule.settings(n_terms), np.abs(start).sum(), n_outputs
+        own = np.abs(start).sum(), n_outputs, _has_plain_taps(volterra)
+        self._settings[: ak.SAMPLE] = *rule.settings(n_terms), *own
         self._layout, self._memory = _without_outputs(volterra).start()
         self._take_views()
 
@@ -209,6 +210,17 @@ class AdaptiveStream:
             "RLS diverged: the terms differ too much in size. Centre the input and scale it to "
             "about 1, or begin with fit, which does."
         )
+
+
+def _onto_taps(scale: Floats, n_taps: int) -> Floats:
+    return weights_on_features(np.kron(np.eye(n_taps)[::-1], np.diag(1 / scale)), len(scale))
+
+
+def _has_plain_taps(volterra: Volterra) -> bool:
+    if volterra.linear is not None or volterra.clip or volterra.center.any() or volterra.bias.any():
+        return False
+    plain = _onto_taps(np.ones(volterra.n_channels), volterra.n_samples)
+    return np.array_equal(volterra.projection, plain)
 
 
 def _fill(sample: Floats, values: Any) -> None:

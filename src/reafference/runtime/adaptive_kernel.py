@@ -20,7 +20,7 @@ RULES = ("lms", "nlms", "rls")
 LMS, NLMS, RLS = range(3)
 
 # Slots of `settings`. PEAK is the largest target so far, against which errors are judged.
-RULE, STEP_SIZE, FORGETTING, REGULARIZATION, PEAK, N_OUTPUTS, SAMPLE = range(7)
+RULE, STEP_SIZE, FORGETTING, REGULARIZATION, PEAK, N_OUTPUTS, PLAIN_TAPS, SAMPLE = range(8)
 # Rows of `work`. The terms have two rows to spare, for stores that run over their end.
 MOBILITY, GAIN, TERMS = range(3)
 WEIGHTS = TERMS + vk.CHUNK + 2
@@ -32,14 +32,16 @@ WINDUP = 1e3
 
 
 @kernel(_nrt=False)
-def _expand(layout: Ints, memory: Floats, n_rows: int, work: Floats) -> None:
+def _expand(
+    layout: Ints, memory: Floats, hidden: int, stride: int, n_rows: int, work: Floats
+) -> None:
     """Write the terms. Each store may run over its end, since the next one overwrites that."""
     n_hidden, width = layout[vk.N_HIDDEN], work.shape[1]
     depth = layout[vk.N_BOXES] * layout[vk.N_CHANNELS]
     n_linear = depth if layout[vk.HAS_LINEAR] else 0
-    hidden, hidden_width, features = layout[vk.HIDDEN], layout[vk.HIDDEN_WIDTH], layout[vk.FEATURES]
+    features = layout[vk.FEATURES]
     for row in range(n_rows):
-        z, to = hidden + row * hidden_width, (TERMS + row) * width
+        z, to = hidden + row * stride, (TERMS + row) * width
         for k in range(0, n_hidden, LANES):
             store(work, to + k, load(memory, z + k))
         to += n_hidden
@@ -174,8 +176,13 @@ def adapt(
     n_rows = len(samples) // n
     for start in range(0, n_rows, vk.CHUNK):
         count = min(vk.CHUNK, n_rows - start)
-        vk.advance(layout, memory, samples, start * n, count, outputs, np.intp(0))
-        _expand(layout, memory, count, work)
+        if settings[PLAIN_TAPS]:  # The hidden values then lie in the history as they are.
+            newest = vk._remember(layout, memory, samples, start * n, count)
+            hidden, stride = newest + n - layout[vk.N_HIDDEN], n
+        else:
+            vk.advance(layout, memory, samples, start * n, count, outputs, np.intp(0))
+            hidden, stride = layout[vk.HIDDEN], layout[vk.HIDDEN_WIDTH]
+        _expand(layout, memory, hidden, stride, count, work)
         first, last = start * n_outputs, (start + count) * n_outputs
         wanted, found, teaches = targets[first:last], outputs[first:last], (1 << count) - 1
         if not (layout[vk.USABLE] and _is_finite(wanted, 0, len(wanted))):

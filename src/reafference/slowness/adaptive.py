@@ -166,7 +166,12 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         c, f, H = volterra.offset, volterra.hidden_linear.T, volterra.quadratic
         if self.initial is not None:
             return c, f, H
-        inputs = self._filter.inputs
+        newest_first = np.arange(volterra.n_hidden).reshape(volterra.n_samples, -1)[::-1].ravel()
+        f, H, inputs = (
+            f[:, newest_first],
+            H[:, newest_first][..., newest_first],
+            self._filter.inputs,
+        )
         center, scale = np.tile([inputs.mean, inputs.std], volterra.n_samples)
         f, H = f / scale, H / np.outer(scale, scale)
         return c - (f - H @ center) @ center, f - 2 * H @ center, H
