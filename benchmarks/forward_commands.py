@@ -30,6 +30,7 @@ def off_grid(scene):
     rows = []
     for name, model in (
         ("Sparse", rf.SparseForwardModel()),
+        ("Low rank, 64 and 64", rf.LowRankForwardModel(random_state=0)),
         ("Low rank, 16 and 16", rf.LowRankForwardModel(16, 16, random_state=0)),
     ):
         snapped = -model.fit(*on_grid).score(before, after, nearest)

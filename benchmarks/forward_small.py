@@ -48,6 +48,16 @@ def stopped_at(target, seed, train, test):
     return error_and_time(model, train, test)
 
 
+def refined_from_random(train, test):
+    """What the refinement does without its clustered start."""
+
+    def fit():
+        start = low_rank("gradient", max_iter=0).fit(*train)
+        return start.set_params(solver="fields", warm_start=True, max_iter=None).fit(*train)
+
+    return 1000 * -fit().score(*test), best_time(fit, 5)
+
+
 def tuned_adam(target, train, test):
     samples, results = as_samples(*train), []
     adam(samples, RANK, 1, 0.01, 810, 0.6, 1)
@@ -96,6 +106,7 @@ def run():
             [error_and_time(low_rank(seed=seed), train, test) for seed in seeds], axis=0
         ),
         '"fields", start only': error_and_time(low_rank(max_iter=0), train, test),
+        '"fields" refinement from a random start': refined_from_random(train, test),
         '"nmf"': error_and_time(low_rank("nmf"), train, test),
         '"nmf" without the brightness correction': (as_written(train, test), np.nan),
         "SciPy NNLS and scikit-learn NMF, corrected": (

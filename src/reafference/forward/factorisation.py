@@ -13,7 +13,7 @@ from reafference.numerics.nmf import sparse_nmf
 from reafference.numerics.nnls import nnls_dense
 from reafference.numerics.parallel import ordered_map
 
-_SPARSITY = 0.05
+_SPARSITY = 0.02
 
 
 def factorise(

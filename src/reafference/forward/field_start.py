@@ -56,7 +56,7 @@ def _sensory_fields(samples: Samples, rows: Ints, count: int, rng: np.random.Gen
     """Clusters of the rows of the pixels' covariance, with each frame's brightness removed."""
     fields = np.zeros((count, len(samples.live)))
     if samples.live.any():
-        frames = samples.scaled(samples.before, rows, np.float32)[:, samples.live]
+        frames = samples.scaled(samples.before[rows], np.float32)[:, samples.live]
         frames -= frames.mean(axis=1, keepdims=True)
         frames -= frames.mean(axis=0)
         # The covariance's leading directions keep the distances between its rows.
@@ -69,8 +69,7 @@ def _sensory_fields(samples: Samples, rows: Ints, count: int, rng: np.random.Gen
 
 
 def _averages(samples: Samples, frames: NDArray[Any], averaging: Floats) -> Floats:
-    rows = np.arange(len(frames))
-    parts = (samples.scaled(frames, rows[block], np.float32) for block in blocks(*frames.shape))
+    parts = (samples.scaled(frames[block], np.float32) for block in blocks(*frames.shape))
     return np.concatenate([part @ averaging for part in parts])
 
 

@@ -30,10 +30,11 @@ def random_start(
 
 def descend(samples: Samples, start: Factors, n_iterations: int, recorder: Recorder) -> Factors:
     """Each iteration takes a step on P, on M and on S, with Armijo's backtracking."""
-    # Late steps gain less than float32 resolves.
-    batch = Batch.of(samples, _whole_cells(samples), np.float64)
-    energy = float(np.vdot(batch.after, batch.after))
+    batch = Batch.of(samples, _whole_cells(samples), np.float32)
+    energy = np.vecdot(batch.after, batch.after).sum(dtype=float)
+    # The frames' rounding averages out, but late steps gain less than a float32 sum resolves.
     factors = transposed(start, np.float64)
+    factors = factors._replace(sensory=_rounded(factors.sensory))
     mixed = batch.mix(factors.motor, factors.predictors)
     point = _Quadratic(batch, factors.sensory).at(factors, mixed)
     steps = dict.fromkeys(Factors._fields, _FIRST_STEP)
@@ -98,13 +99,18 @@ def _moved(point: _Point, name: str, value: Floats) -> _Point:
 def _line_search(point: _Point, name: str, step: float) -> tuple[_Point, float]:
     value, gradient = getattr(point.factors, name), _gradient(point, name)
     for halving in range(_HALVINGS):
-        moved = np.maximum(value - step / 2**halving * gradient, 0)
+        moved = _rounded(np.maximum(value - step / 2**halving * gradient, 0))
         if not (slope := 2 * np.vdot(gradient, moved - value)):
             break
         trial = _moved(point, name, moved)
         if trial.loss <= point.loss + _SUFFICIENT_DECREASE * slope:
             return trial, step / 2**halving
     return point, step / _GROWTH
+
+
+def _rounded(factor: Floats) -> Floats:
+    """Values that float32 holds exactly, so that the frames and the overlap meet the same S."""
+    return factor.astype(np.float32).astype(np.float64)
 
 
 def _whole_cells(samples: Samples) -> Ints:

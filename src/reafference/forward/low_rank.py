@@ -179,7 +179,8 @@ class LowRankForwardModel(ForwardEstimator):
         return samples, Factors(last.sensory_fields, last.motor_fields, last.predictors)
 
     def _solve(self, samples: Samples, start: Factors | None, recorder: Recorder) -> Factors:
-        if samples.n_actions * self.n_sensory**2 > MAX_PREDICTOR_VALUES:
+        copies = samples.corners[0].shape[1] if self.solver == "gradient" else 1
+        if copies * samples.n_actions * self.n_sensory**2 > MAX_PREDICTOR_VALUES:
             raise InputError(
                 f"{self.n_sensory} sensory fields for each of {samples.n_actions} actions need "
                 "too much memory. Ask for fewer fields, or use SparseForwardModel."

@@ -11,6 +11,7 @@ import numpy as np
 
 from reafference.forward.samples import Samples, rank_within
 from reafference.numerics.arrays import Floats, Ints
+from reafference.runtime.forward import blocks
 
 
 class Factors(NamedTuple):
@@ -54,18 +55,19 @@ class Batch:
     def of(cls, samples: Samples, chunks: Ints, dtype: type) -> "Batch":
         """The frames of `chunks`, in units of `samples.scale`."""
         index, weight = samples.corners
-        frames = [
-            samples.scaled(part, chunks.ravel(), dtype) for part in (samples.before, samples.after)
-        ]
-        for part in frames:
-            part[chunks.ravel() < 0] = 0
-        return cls(frames[0], frames[1], index[chunks[:, 0]], weight[chunks].astype(dtype))
+        rows = chunks.ravel()
+        frames: Floats = np.empty((2, len(rows), samples.before.shape[1]), dtype)
+        before, after = frames
+        for block in blocks(*before.shape):
+            before[block] = samples.scaled(samples.before[rows[block]], dtype)
+            after[block] = samples.scaled(samples.after[rows[block]], dtype)
+        frames[:, rows < 0] = 0
+        return cls(before, after, index[chunks[:, 0]], weight[chunks].astype(dtype))
 
     def encode(self, encoder: Floats) -> Floats:
         """Each sample's fields, times each corner's weight: (chunks, size, corners × fields)."""
         shape = (*self.weights.shape[:2], -1)
-        # BLAS is markedly quicker on small matrices when the second one is not transposed.
-        fields = (self.before @ encoder.T.copy()).reshape(shape)
+        fields = _project(self.before, encoder).reshape(shape)
         if self.weights.shape[2] == 1:
             return fields
         return (self.weights[..., None] * fields[:, :, None]).reshape(shape)
@@ -101,28 +103,36 @@ class Projection:
     def __init__(self, batch: Batch, encoder: Floats, decoder: Floats) -> None:
         self.batch, self.decoder = batch, decoder
         self.inputs = batch.encode(encoder)
-        self.targets = (batch.after @ decoder.T.copy()).reshape(*self.inputs.shape[:2], -1)
+        self.targets = _project(batch.after, decoder).reshape(*self.inputs.shape[:2], -1)
         self.overlap = decoder @ decoder.T.copy()
 
     def residual(self, mixed: Floats) -> tuple[Floats, Floats]:
         """The predicted fields, and S times the error in pixels; both (chunks, size, fields)."""
         predicted = self.inputs @ mixed
-        residual = (predicted.reshape(-1, len(self.overlap)) @ self.overlap).reshape(
-            predicted.shape
-        )
-        residual -= self.targets
-        return predicted, residual
+        painted = predicted.reshape(-1, len(self.overlap)) @ self.overlap
+        return predicted, painted.reshape(predicted.shape) - self.targets
 
     def encoder_gradient(self, mixed: Floats, residual: Floats) -> Floats:
         weights, n_sensory = self.batch.weights, len(self.decoder)
         back = residual @ mixed.mT
         if weights.shape[2] > 1:
             back = weights[:, :, None] @ back.reshape(*weights.shape, n_sensory)
-        return back.reshape(-1, n_sensory).T @ self.batch.before
+        return _correlate(back.reshape(-1, n_sensory), self.batch.before)
 
     def decoder_gradient(self, predicted: Floats) -> Floats:
         flat = predicted.reshape(-1, len(self.decoder))
-        return flat.T @ flat @ self.decoder - flat.T @ self.batch.after
+        return flat.T @ flat @ self.decoder - _correlate(flat, self.batch.after)
+
+
+def _project(frames: Floats, fields: Floats) -> Floats:
+    """frames @ fieldsᵀ, computed in the frames' precision and returned in the fields'."""
+    # BLAS is markedly quicker on small matrices when the second one is not transposed.
+    columns = np.ascontiguousarray(fields.T, frames.dtype)
+    return (frames @ columns).astype(fields.dtype, copy=False)
+
+
+def _correlate(activity: Floats, frames: Floats) -> Floats:
+    return activity.astype(frames.dtype, copy=False).T @ frames
 
 
 def transposed(factors: Factors, dtype: type) -> Factors:

@@ -3,7 +3,7 @@
 Brightness carries most of a frame's energy, so on the plain objective any step large enough to
 shape the fields spoils the brightness. Here each pixel's fields, each action's motor fields and
 each field's sources are weights that sum to one, and fields read averages. Brightness then passes
-through exactly, can be taken off both frames, and steps can be ten times as large.
+through exactly, can be taken off both frames, and steps can be far larger.
 """
 
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.jit import kernel
 
 _HELD_OUT_SHARE, _HELD_OUT_MOST = 0.1, 2500
-_CACHED_VALUES = 2**24
+_CACHED_VALUES, _MIXED_VALUES = 2**24, 2**25
 
 # For S, M and P. A weight w among n steps by about rate × (w + floor / n), so that large weights
 # move quickly, and the many zeros of a row do not swamp it with noise.
@@ -52,7 +52,7 @@ def refine(
 ) -> Factors:
     """The best of `start` and its refinements, judged on the held-out rows of `split`."""
     training, held = split
-    held_out_error = _error_on(samples, held if len(held) else training)
+    held_out_error = _error_on(samples, held if len(held) else training, len(start.sensory))
     plain = transposed(start, np.float32)
     best_error, best = held_out_error(plain, plain.sensory), partial(Factors, *start)
     recorder.note(0, best_error, best)
@@ -90,10 +90,8 @@ class _Adam:
         self._steps += 1
         pace *= (1 - _SQUARE_MEMORY**self._steps) ** 0.5 / (1 - _MOMENTUM**self._steps)
         blend = max(_AVERAGE_BLEND, 1 / self._steps)
-        factors = zip(self.weights, gradients, self.average, strict=True)
-        for parts, moments, rate, floor in zip(
-            factors, self._moments, _RATES, _FLOORS, strict=True
-        ):
+        each = self._moments, _RATES, _FLOORS, self.weights, gradients, self.average
+        for moments, rate, floor, *parts in zip(*each, strict=True):
             sums = np.empty((3, parts[0].shape[-1]), np.float32)
             _adam_step(*map(_grouped, parts), *moments, sums, pace * rate, floor, blend)
 
@@ -103,7 +101,7 @@ def _batches(samples: Samples, rows: Ints, n_sensory: int) -> Iterator[Batch]:
     per_cell = len(rows) // len(np.unique(samples.corners[0][:, 0]))
     chunks = chunk_rows(samples, rows, int(np.clip(n_sensory // 4, 8, 48).clip(max=per_cell or 1)))
     batch_rows = np.clip(32 * n_sensory, 640, 4096)
-    parts = np.array_split(chunks, max(chunks.size // batch_rows, 1))
+    parts = _split(samples, chunks, n_sensory, chunks.size // batch_rows)
     small = samples.before.size <= _CACHED_VALUES
     batches = (
         _without_brightness(Batch.of(samples, part, np.float32))
@@ -112,15 +110,25 @@ def _batches(samples: Samples, rows: Ints, n_sensory: int) -> Iterator[Batch]:
     return cycle(batches) if small else batches
 
 
-def _error_on(samples: Samples, rows: Ints) -> Callable[[Factors, Floats], float]:
+def _split(samples: Samples, chunks: Ints, n_sensory: int, n_parts: int) -> list[Ints]:
+    """`n_parts` runs of chunks, or more if their mixed predictors would take too much memory."""
+    n_mixed = len(chunks) * samples.corners[0].shape[1] * n_sensory**2
+    return np.array_split(chunks, min(max(n_parts, n_mixed // _MIXED_VALUES + 1), len(chunks)))
+
+
+def _error_on(samples: Samples, rows: Ints, n_sensory: int) -> Callable[[Factors, Floats], float]:
     """The mean squared error on `rows`, as a function of the factors and their encoder."""
     per_cell = len(rows) // len(np.unique(samples.corners[0][rows, 0]))
-    batch = Batch.of(samples, chunk_rows(samples, rows, min(per_cell, 64)), np.float32)
+    parts = _split(samples, chunk_rows(samples, rows, min(per_cell, 64)), n_sensory, 1)
+    batches = [Batch.of(samples, part, np.float32) for part in parts]
 
     def error(factors: Factors, encoder: Floats) -> float:
-        predicted = batch.encode(encoder) @ batch.mix(factors.motor, factors.predictors)
-        missed = predicted.reshape(len(batch.after), -1) @ factors.sensory - batch.after
-        return float(np.vecdot(missed, missed).sum(dtype=float)) / (len(rows) * missed.shape[1])
+        total = 0.0
+        for batch in batches:
+            predicted = batch.encode(encoder) @ batch.mix(factors.motor, factors.predictors)
+            missed = predicted.reshape(len(batch.after), -1) @ factors.sensory - batch.after
+            total += np.vecdot(missed, missed).sum(dtype=float)
+        return total / (len(rows) * samples.before.shape[1])
 
     return error
 

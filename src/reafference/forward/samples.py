@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from reafference.errors import InputError
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.runtime.commands import Actions, Knots, as_commands
-from reafference.runtime.forward import as_frames, blocks
+from reafference.runtime.forward import as_frames
 
 # A Gram matrix of this many pixels takes 2 GB.
 MAX_PIXELS = 16_384
@@ -130,15 +130,11 @@ class Samples:
         frames = typical_rows(self.before, 256) - (0 if self.resting is None else self.resting)
         return float(np.sqrt(np.square(frames).mean())) or 1.0
 
-    def scaled(self, frames: NDArray[Any], rows: Ints, dtype: type) -> Floats:
-        """Some rows of `before` or `after`, less the resting values, in units of `scale`."""
-        scaled: Floats = np.empty((len(rows), frames.shape[1]), dtype)
-        for block in blocks(*scaled.shape):
-            part = frames[rows[block]]
-            part = part if self.resting is None else part - self.resting
-            exact = np.result_type(part, dtype)
-            np.multiply(part, 1 / self.scale, out=scaled[block], dtype=exact)
-        return scaled
+    def scaled(self, frames: NDArray[Any], dtype: type) -> Floats:
+        """Rows of `before` or `after`, less the resting values, in units of `scale`."""
+        frames = frames if self.resting is None else frames - self.resting
+        scaled = np.multiply(frames, 1 / self.scale, dtype=np.result_type(frames, dtype))
+        return scaled.astype(dtype, copy=False)
 
     def members(self, rows: Ints) -> list[tuple[Ints, Floats]]:
         """For each action, those of `rows` that it answers for, and its weight in them."""
