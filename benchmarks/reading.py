@@ -1,7 +1,6 @@
-"""Reading logs. Each file holds a clock and six channels with five decimals. `read_log` finds the
-dialect, the clock and the rate, and returns a checked array; `polars.read_csv` is told the dialect
-and returns its frame. Both run in one process on all cores, in turn, and the best run counts.
-Memory is the peak of a process that checks the logs and makes one pass over them."""
+"""Reading a CSV of a clock and six channels with five decimals. `read_log` finds the dialect, the
+clock and the rate, and returns a checked array; `polars.read_csv` is told the dialect and returns
+its frame. They take turns in one process, on one thread, and each one's best of four runs counts."""
 
 import tempfile
 from functools import partial
@@ -10,16 +9,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import Table, best_time, run_measured
+from benchmarks.harness import Table, best_time
 from reafference.logs.read import read_log
 
 DECIMAL_COMMA = {"separator": ";", "decimal_comma": True}
-ONE_PASS = """
-import sys
-from reafference.logs.fleet import open_fleet
-from reafference.runtime.inputs import Inputs
-Inputs.of(open_fleet(sys.argv[1:]).corpus, None)
-"""
 
 
 def write_log(path, n_rows, **dialect):
@@ -44,16 +37,4 @@ def run():
             for name, dialect in (("Clean CSV", {}), ("Decimal commas", DECIMAL_COMMA))
             for n_rows in (6_000, 10**7)
         ]
-        yield Table(["File", "Rows", "read_log (s)", "polars (s)", "Ratio"], rows, "Reading a CSV")
-
-        paths = [Path(folder, f"{number}.csv") for number in range(10)]
-        for path in paths:
-            write_log(path, 10**6)
-        one, ten = (
-            run_measured("-c", ONE_PASS, *some, threads=2)[1] for some in (paths[:1], paths)
-        )
-        yield Table(
-            ["One log (MB)", "Ten logs (MB)", "Ratio"],
-            [[one, ten, ten / one]],
-            "Memory for logs of a million rows",
-        )
+    yield Table(["File", "Rows", "read_log (s)", "polars (s)", "Ratio"], rows)

@@ -9,7 +9,6 @@ from reafference.errors import InputError
 from reafference.logs import fleet as fleet_module
 from reafference.logs.fleet import open_fleet
 from reafference.logs.results import write_csv
-from reafference.runtime.inputs import Inputs
 
 
 @pytest.fixture
@@ -77,19 +76,30 @@ def test_the_marker_becomes_y_and_no_channel(write, name):
     np.testing.assert_array_equal(fleet.corpus.sources[0].read().y, down)
 
 
-def test_large_logs_stay_on_disk_and_give_the_same_statistics(write, monkeypatch):
-    paths = [write("1.csv"), write("2.csv", gain=2)]
-    kept = Inputs.of(open_fleet(paths).corpus, 100)
+@pytest.mark.parametrize("y", [None, "a", "fallen"])
+@pytest.mark.parametrize("repaired", [False, True])
+def test_large_logs_stay_on_disk_and_give_the_same_rows(write, monkeypatch, y, repaired):
+    extra = {"fallen": np.arange(500) // 400, "c": np.cos(np.arange(500))}
+    extra["c"][7] = np.nan if repaired else 0
+    paths = [write("1.csv", **extra), write("2.csv", gain=2, **extra)]
+    kept = open_fleet(paths, ["C", "a"], y=y).corpus
     monkeypatch.setattr(fleet_module, "_KEPT_BYTES", 0)
-    pickled = pickle.dumps(open_fleet(paths).corpus)
-    assert len(pickled) < 2000
-    np.testing.assert_array_equal(Inputs.of(pickle.loads(pickled), 100).std, kept.std)
+    monkeypatch.setattr("reafference.logs.text._PIECE_BYTES", 1000)
+    pickled = pickle.dumps(open_fleet(paths, ["C", "a"], y=y).corpus)
+    assert len(pickled) < 3000
+    for rows, source in zip(kept.sources, pickle.loads(pickled).sources, strict=True):
+        assert (source.pieces is None) == repaired
+        np.testing.assert_array_equal(source.read().values, rows.values)
+        np.testing.assert_array_equal(source.read().y, rows.y)
 
 
 @pytest.mark.usefixtures("on_disk")
-def test_one_log_is_read_once_and_a_changed_one_of_many_is_noticed(write):
-    one, many = open_fleet([write("1.csv")]), open_fleet([write("1.csv"), write("2.csv")])
-    write("1.csv", n_rows=600)
+@pytest.mark.parametrize("n_rows", [400, 600])
+def test_one_log_is_read_once_and_a_changed_one_of_many_is_noticed(write, n_rows):
+    one = open_fleet([write("1.csv")])
+    many = open_fleet([write("1.csv"), write("2.csv", 50, 250)])
+    write("1.csv", n_rows=n_rows), write("2.csv", 50, n_rows)
     assert one.corpus.sources[0].read().n_rows == 500
-    with pytest.raises(InputError, match="changed"):
-        many.corpus.sources[0].read()
+    for source in many.corpus.sources:
+        with pytest.raises(InputError, match="changed"):
+            source.read()

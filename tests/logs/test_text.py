@@ -63,6 +63,7 @@ FORMS = {
     "a clock that overflows": table("ms,ax,ay,az", "{wrapped},{x},{y},{z}"),
     "totals": table("stamp,ax,ay,az", "{d},{x},{y},{z}", "Total,1.5,2.5,3.5"),
     "footer": table("time,ax,ay,az", "{t},{x},{y},{z}", "Done: 120 samples\nbye"),
+    "text over two lines": table("time,ax,ay,az,note", '{t},{x},{y},{z},"a\nb"'),
     "unnamed index": table(",time,ax,ay,az", "{i},{t},{x},{y},{z}"),
     "row names": table('"time" "ax" "ay" "az"', '"{i}" {t} {x} {y} {z}'),
     "unnamed clock": table(",ax,ay,az", "{t},{x},{y},{z}"),

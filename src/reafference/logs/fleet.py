@@ -1,6 +1,5 @@
 """Many logs as one corpus, of which only a few are in memory at a time."""
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,17 +12,14 @@ from reafference.errors import InputError
 from reafference.files import PathLike
 from reafference.logs.formats import SUFFIXES, is_bag_folder
 from reafference.logs.names import find_column, no_such_column
-from reafference.logs.read import Log, evenly_spaced
-from reafference.logs.resample import at_rate, needs_resampling
-from reafference.logs.rows import gather_rows, naming, open_columns
+from reafference.logs.resample import needs_resampling
 from reafference.logs.scale import Scale, report_units, unit_factors
+from reafference.logs.sources import ONE_AT_A_TIME, LogFile
 from reafference.logs.wording import counted, listed
 from reafference.numerics.corpus import Corpus, Rows
 from reafference.numerics.parallel import ordered_map
 
 _KEPT_BYTES = 2**24  # Files that are smaller together stay in memory.
-# Parsing takes twice the memory of its result, and polars uses every core for one file.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,38 +50,6 @@ class Fleet:
         if (found := find_column(name, fields)) is None:
             raise InputError(f"Among the channels in use: {no_such_column([name], fields)}")
         return found
-
-
-@dataclass(frozen=True)
-class LogFile:
-    """A corpus's source that reads its file wherever it is asked to."""
-
-    path: Path
-    channels: tuple[str, ...] | None
-    y: str | None
-    time: str | None
-    given_rate: float | None
-    rate: float | None = None
-    n_rows: int = 0
-
-    def read(self) -> Rows:
-        rows = _as_rows(*self.read_log())
-        if rows.n_rows != self.n_rows:
-            raise InputError(f"{self.path} changed while it was in use. Copy it, and use the copy.")
-        return rows
-
-    def read_log(self) -> tuple[Log, int, int | None]:
-        """The log, how many of its columns are channels, and which is `y`."""
-        with _ONE_AT_A_TIME, naming(self.path):
-            wanted = [*(self.channels or [""]), self.y] if self.y else self.channels
-            columns = open_columns(self.path, wanted)
-            y = [columns.find(self.y)] if self.y else []
-            chosen = columns.choose(self.channels, but=y)
-            both = list(dict.fromkeys(chosen + y))
-            log = evenly_spaced(
-                gather_rows(columns, both, self.time, self.given_rate), self.given_rate
-            )
-            return at_rate(log, self.rate or log.rate), len(chosen), both.index(y[0]) if y else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +92,7 @@ def open_fleet(
     )
     check = partial(_check, keep=len(found) == 1 or sum(sizes) < _KEPT_BYTES)
     wanted = None if channels is None else tuple(channels)
-    files = [LogFile(path, wanted, y, time, rate) for path in found]
+    files = [LogFile(path.absolute(), wanted, y, time, rate) for path in found]
     logs = list(ordered_map(check, files, n_jobs))
 
     common, notes = _common_channels(logs)
@@ -136,10 +100,9 @@ def open_fleet(
     for index, log in enumerate(logs):
         if _spelled(common, log) != list(log.channels) or needs_resampling(log.rate, rate):
             logs[index] = check(replace(log.file, channels=common, rate=rate))
-    notes += (
-        _gathered_notes(logs) + _constant_notes(logs, common) + _unit_notes(logs, common, any_scale)
-    )
-    sources = [log.rows or replace(log.file, path=log.file.path.absolute()) for log in logs]
+    notes += _gathered_notes(logs) + _constant_notes(logs, common)
+    notes += _unit_notes(logs, common, any_scale)
+    sources = [log.rows or log.file for log in logs]
     corpus = Corpus(sources, len(common), common, n_jobs, has_y=y is not None)
     return Fleet(corpus, rate, tuple(found), tuple(notes))
 
@@ -169,23 +132,12 @@ def _within(folder: Path) -> Iterator[Path]:
             yield path
 
 
-def _as_rows(log: Log, n_channels: int, y: int | None) -> Rows:
-    values = np.ascontiguousarray(log.values[:, :n_channels])
-    groups = log.groups if log.groups[-1] else None
-    return Rows(values, None if y is None else log.values[:, y].copy(), groups)
-
-
 def _check(file: LogFile, keep: bool) -> _Checked:
-    log, n_channels, y = file.read_log()
-    rows = _as_rows(log, n_channels, y)
-    return _Checked(
-        replace(file, n_rows=rows.n_rows),
-        log.channels[:n_channels],
-        log.rate,
-        log.notes,
-        Scale.of(rows.values, rows.groups),
-        rows if keep else None,
-    )
+    with ONE_AT_A_TIME:
+        file, log = file.examine()
+        rows = file.as_rows(log)
+        scale = Scale.of(rows.values, rows.groups)
+    return _Checked(file, file.names, log.rate, log.notes, scale, rows if keep else None)
 
 
 def _spelled(names: Sequence[str], log: _Checked) -> list[str | None]:

@@ -42,7 +42,7 @@ def widened(table: Table) -> Table:
     }
     faults = {f"{source}/{name}": why for source in names for name, why in table.faults.items()}
     note = f"Took the rows apart by {key}: {listed(names)}."
-    return replace(table, columns=columns, faults=faults, notes=[*table.notes, note])
+    return replace(table, columns=columns, faults=faults, pieces=None, notes=[*table.notes, note])
 
 
 def own_rows(chosen: list[pl.Series], others: list[pl.Series]) -> Bools | None:

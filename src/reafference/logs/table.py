@@ -1,13 +1,14 @@
 """Columns as a file holds them, before anything is made of them."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from reafference.errors import InputError
+from reafference.numerics.arrays import Floats
 
 MAX_COLUMNS = 5_000
 MAX_ROWS = 200_000_000
@@ -26,6 +27,8 @@ class Table:
     restarts: list[int] = field(default_factory=list)  # Rows above which the header stands again.
     faults: dict[str, str] = field(default_factory=dict)  # Why a column cannot be used.
     notes: list[str] = field(default_factory=list)
+    # Reads named numeric columns again, some rows at a time, if the file allows that.
+    pieces: Callable[[Sequence[str]], Iterator[Floats]] | None = None
 
     @property
     def n_rows(self) -> int:

@@ -1,9 +1,12 @@
 """Text tables. polars parses the file whole; only if it balks are the lines sorted out first."""
 
 import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import compress
+from functools import partial
+from itertools import compress, islice
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 from charset_normalizer import from_bytes
@@ -14,8 +17,10 @@ from reafference.logs.layout import Layout, find_layout, is_comment, is_missing
 from reafference.logs.table import Table, check_size, parsing, unique_names
 from reafference.logs.untidy import parse_untidy
 from reafference.logs.wording import counted
+from reafference.numerics.arrays import Floats
 
 _HEAD_BYTES = 2**18
+_PIECE_BYTES = 2**21
 # Left to choose among all, the library takes a lone ° or µ among numbers for Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
@@ -37,9 +42,11 @@ def read_text(path: Path) -> Table:
         table.notes.append("Dropped the last line, which is cut off.")
 
     with parsing("text table"):
+        options = _csv_options(layout, quoted=any('"' in line for line in body))
         plain = encoding != "utf_16" and not layout.dialect.rewrites_for(body)
-        quoted = any('"' in line for line in body)
-        series = _parse_tidy(path, layout, header.start, quoted, cut) if plain else None
+        series = _parse_tidy(path, layout, header.start, options, cut) if plain else None
+        if series is not None and not (cut or options["quote_char"]):
+            table.pieces = partial(_pieces, path.absolute(), header.start, options, names)
         if series is None:
             text = path.read_text(encoding, errors="replace")
             text = text.rpartition("\n")[0] if cut else text
@@ -69,25 +76,36 @@ def _first_lines(path: Path) -> tuple[list[str], str]:
     return lines[:-1] if goes_on and len(lines) > 1 else lines, match.encoding
 
 
+def _csv_options(layout: Layout, quoted: bool) -> dict[str, Any]:
+    return {
+        "has_header": False,
+        "separator": layout.dialect.separator,
+        "decimal_comma": layout.dialect.decimal == ",",
+        "quote_char": '"' if quoted else None,  # polars panics on a stray quote among numbers.
+        "schema": {str(i): pl.Float64 if n else pl.String for i, n in enumerate(layout.numeric)},
+        "encoding": "utf8-lossy",
+    }
+
+
+def _pieces(
+    path: Path, start: int, options: dict[str, Any], names: list[str], wanted: Sequence[str]
+) -> Iterator[Floats]:
+    columns = [str(names.index(name)) for name in wanted]
+    with path.open("rb") as file:
+        file.seek(sum(map(len, islice(file, start))))
+        while piece := (file.read(_PIECE_BYTES) + file.readline()).rstrip(b"\r\n"):
+            yield pl.read_csv(piece, **options).select(columns).to_numpy()
+
+
 def _parse_tidy(
-    path: Path, layout: Layout, start: int, quoted: bool, cut: bool
+    path: Path, layout: Layout, start: int, options: dict[str, Any], cut: bool
 ) -> list[pl.Series] | None:
     """The columns, if every line is whole and every number plain."""
     numbers = (cell for row in layout.sample for cell in compress(row, layout.numeric))
     if layout.dialect.decimal == "," and any("." in cell for cell in numbers):
         return None  # polars would take either mark, and a point may group thousands.
     with suppress(pl.exceptions.PolarsError):
-        frame = pl.read_csv(
-            path.absolute(),
-            has_header=False,
-            skip_lines=start,
-            quote_char='"' if quoted else None,  # polars panics on a stray quote among numbers.
-            separator=layout.dialect.separator,
-            decimal_comma=layout.dialect.decimal == ",",
-            schema={str(i): pl.Float64 if n else pl.String for i, n in enumerate(layout.numeric)},
-            encoding="utf8-lossy",
-            glob=False,
-        )
+        frame = pl.read_csv(path.absolute(), skip_lines=start, glob=False, **options)
         frame = frame[:-1] if cut else frame
         while len(frame) and frame.row(-1).count(None) == layout.width:
             frame = frame[:-1]
