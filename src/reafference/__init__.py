@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from reafference.slowness.embedding import DelayEmbedding as DelayEmbedding
     from reafference.slowness.eta import eta as eta
     from reafference.slowness.guided import GuidedFilter as GuidedFilter
+    from reafference.slowness.recalibration import RecalibratingStream as RecalibratingStream
     from reafference.slowness.sfa import SFA as SFA
     from reafference.slowness.slow_filter import SlowFilter as SlowFilter
 
@@ -37,6 +38,7 @@ _MODULES = {
     "LowRankForwardModel": "forward.low_rank",
     "Monitor": "runtime.monitor",
     "MotionDetector": "detect.motion",
+    "RecalibratingStream": "slowness.recalibration",
     "SFA": "slowness.sfa",
     "SlowFilter": "slowness.slow_filter",
     "SparseForwardModel": "forward.sparse",

@@ -4,7 +4,7 @@ import numpy as np
 
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.jit import kernel
-from reafference.numerics.simd import LANES, fma, load, padded, splat, total
+from reafference.numerics.simd import LANES, aligned_zeros, fma, load, padded, splat, total
 
 PIECE = 512  # Time steps that are expanded at once: few enough to stay in the cache.
 _PANEL = 96
@@ -12,9 +12,7 @@ _PANEL = 96
 
 def signal_buffer(n_signals: int, length: int = PIECE + 1) -> Floats:
     """Zeros for one signal a row. Rows start on cache lines, and spread over the cache's sets."""
-    stride = (padded(length) // LANES | 1) * LANES
-    flat = np.zeros(n_signals * stride + LANES)
-    return flat[-flat.ctypes.data // 8 % LANES :][: n_signals * stride].reshape(n_signals, stride)
+    return aligned_zeros(n_signals, (padded(length) // LANES | 1) * LANES)
 
 
 @kernel(_nrt=False)

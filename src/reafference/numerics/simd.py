@@ -8,10 +8,13 @@ were flat, and check no bounds.
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
+
+from reafference.numerics.arrays import Floats
 
 LANES = 8 if binding.get_host_cpu_features().get("avx512f") else 4
 
@@ -32,6 +35,12 @@ register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager,
 def padded(size: int, multiple: int = LANES) -> int:
     """`size`, rounded up to a multiple."""
     return -(-size // multiple) * multiple
+
+
+def aligned_zeros(n_rows: int, width: int) -> Floats:
+    """Zeros that begin on a vector's boundary: one that straddles two cache lines loads slowly."""
+    flat = np.zeros(n_rows * width + LANES)
+    return flat[-flat.ctypes.data // 8 % LANES :][: n_rows * width].reshape(n_rows, width)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:

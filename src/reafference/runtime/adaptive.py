@@ -9,7 +9,7 @@ import numpy as np
 from reafference.errors import InputError, require_counts, require_positive
 from reafference.numerics.arrays import Floats, for_kernel
 from reafference.numerics.polynomial import count_terms
-from reafference.numerics.simd import LANES, padded
+from reafference.numerics.simd import aligned_zeros, padded
 from reafference.runtime import adaptive_kernel as ak
 from reafference.runtime import volterra_kernel as vk
 from reafference.runtime.filter import Filter, as_sample
@@ -120,7 +120,7 @@ class AdaptiveStream:
         rule.check_size(n_terms)
         self._weights = slice(ak.WEIGHTS, ak.WEIGHTS + n_outputs)
         n_variances = n_terms if rule.name == "rls" else 0
-        self._work = work = _aligned_zeros(self._weights.stop + n_variances, padded(n_terms))
+        self._work = work = aligned_zeros(self._weights.stop + n_variances, padded(n_terms))
         work[self._weights, :n_terms] = start
         work[ak.MOBILITY, :n_terms] = 1 if mobility is None else mobility
         variances = work[ak.MOBILITY, :n_variances] / rule.regularization
@@ -230,12 +230,6 @@ def _fill(sample: Floats, values: Any) -> None:
         sample[0] = values
     else:
         sample[...] = as_sample(values, len(sample))
-
-
-def _aligned_zeros(n_rows: int, width: int) -> Floats:
-    """A vector that straddles two cache lines is slow to load just after it was stored."""
-    flat = np.zeros(n_rows * width + LANES)
-    return flat[-flat.ctypes.data // 8 % LANES :][: n_rows * width].reshape(n_rows, width)
 
 
 def _weights_of(volterra: Volterra) -> Floats:

@@ -177,7 +177,7 @@ def adapt(
     for start in range(0, n_rows, vk.CHUNK):
         count = min(vk.CHUNK, n_rows - start)
         if settings[PLAIN_TAPS]:  # The hidden values then lie in the history as they are.
-            newest = vk._remember(layout, memory, samples, start * n, count)
+            newest = vk.remember(layout, memory, samples, start * n, count)
             hidden, stride = newest + n - layout[vk.N_HIDDEN], n
         else:
             vk.advance(layout, memory, samples, start * n, count, outputs, np.intp(0))

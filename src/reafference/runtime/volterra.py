@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats, Ints, for_kernel
 from reafference.numerics.recordings import recordings
-from reafference.numerics.simd import LANES, padded
+from reafference.numerics.simd import LANES, aligned_zeros, padded
 from reafference.runtime import volterra_kernel as vk
 from reafference.runtime.frozen import Frozen
 
@@ -121,8 +122,7 @@ class Volterra(Frozen, kind="volterra"):
     def start(self) -> tuple[Ints, Floats]:
         """A fresh `layout` and `memory` for the kernel. Zeroing the cursor resets them."""
         layout, template = self._packed
-        memory = np.empty(len(template) + LANES)
-        memory = memory[-memory.ctypes.data // 8 % LANES :][: len(template)]  # On a cache line.
+        memory = aligned_zeros(1, len(template))[0]
         memory[:] = template
         return layout.copy(), memory
 
@@ -137,29 +137,34 @@ class Volterra(Frozen, kind="volterra"):
         second[0, :, :n_hidden] = self.hidden_linear.T
         second[1:, :, :n_hidden] = self.quadratic.transpose(1, 0, 2)
         capacity = 2 * self.n_samples + 8 * vk.CHUNK
-        regions = {
+        weights = {
             vk.LIMITS: np.array([self.clip or vk.LARGEST, self.output_clip or np.inf]),
             vk.CENTER: self.center,
             vk.INITIAL: self.initial,
             vk.OFFSET: self.offset,
             vk.FIRST_LAYER: _tiles(first),
             vk.SECOND_LAYER: _tiles(second.reshape(n_hidden + 1, -1)),
-            vk.HISTORY: np.zeros(capacity * n + LANES),
-            vk.FEATURES: np.zeros(vk.CHUNK * (len(self.projection) + LANES)),
-            vk.LAYER: np.zeros(vk.CHUNK * width),
-            vk.HIDDEN: np.zeros(vk.CHUNK * hidden_width),
-            vk.FORMS: np.zeros(vk.CHUNK * n_outputs * hidden_width),
-            vk.SAMPLE: np.zeros(n),
-            vk.OUTPUT: np.zeros(n_outputs),
         }
-        parts = [np.pad(part, (0, -len(part) % LANES)) for part in regions.values()]
+        sizes = {slot: len(values) for slot, values in weights.items()} | {
+            vk.HISTORY: capacity * n + LANES,
+            vk.FEATURES: vk.CHUNK * (len(self.projection) + LANES),
+            vk.LAYER: vk.CHUNK * width,
+            vk.HIDDEN: vk.CHUNK * hidden_width,
+            vk.FORMS: vk.CHUNK * n_outputs * hidden_width,
+            vk.SAMPLE: n,
+            vk.OUTPUT: n_outputs,
+        }
+        *offsets, size = accumulate(map(padded, sizes.values()), initial=0)
         layout = np.concatenate([np.zeros(vk.EDGES), self.edges]).astype(np.int64)
         layout[: vk.CURSOR] = [
             n, len(self.edges) - 1, n_hidden, n_outputs, self.linear is not None,
             hidden_width, width, capacity,
         ]  # fmt: skip
-        layout[list(regions)] = np.cumsum([0, *map(len, parts[:-1])])
-        return layout, np.concatenate(parts)
+        layout[list(sizes)] = offsets
+        memory = np.zeros(size)
+        for slot, values in weights.items():
+            memory[layout[slot] :][: len(values)] = values
+        return layout, memory
 
 
 def weights_on_features(on_boxes: Floats, n_channels: int) -> Floats:
@@ -170,5 +175,6 @@ def weights_on_features(on_boxes: Floats, n_channels: int) -> Floats:
 
 
 def _tiles(matrix: Floats) -> Floats:
-    wide = np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % vk.TILE)))
+    wide = np.zeros((len(matrix), padded(matrix.shape[1], vk.TILE)))
+    wide[:, : matrix.shape[1]] = matrix
     return wide.reshape(len(wide), wide.shape[1] // vk.TILE, vk.TILE).transpose(1, 0, 2).ravel()

@@ -60,7 +60,7 @@ def _multiply(
 
 
 @kernel(_nrt=False)
-def _remember(layout: Ints, memory: Floats, samples: Floats, at: int, n_rows: int) -> int:
+def remember(layout: Ints, memory: Floats, samples: Floats, at: int, n_rows: int) -> int:
     """Append samples to the history, and return where the first of them now lies."""
     n, history = layout[N_CHANNELS], layout[HISTORY]
     past = max(layout[EDGES + layout[N_BOXES]] - 1, 1)
@@ -130,7 +130,7 @@ def advance(
     clip, output_clip = memory[layout[LIMITS]], memory[layout[LIMITS] + 1]
     for start in range(0, n_rows, CHUNK):
         count = min(CHUNK, n_rows - start)
-        first = _remember(layout, memory, samples, at + start * n, count)
+        first = remember(layout, memory, samples, at + start * n, count)
         _average_boxes(layout, memory, first, count)
         features, weights = layout[FEATURES], layout[FIRST_LAYER]
         _multiply(memory, features, count, depth + LANES, depth, weights, width, layer)
