@@ -231,6 +231,17 @@ def test_rows_of_several_sensors_are_taken_apart(read):
     np.testing.assert_array_equal(log.values, VALUES[:, [0, 2]])
 
 
+def test_unnamed_text_tells_sources_apart_only_if_their_values_differ(read):
+    assert read(table("", "{t},A,{x}\n{t},G,{z}")).channels == ("A/column_3", "G/column_3")
+    labelled = "".join(f"{i / 100},{'ab'[i % 2]},{x}\n" for i, x in enumerate(VALUES[:, 0]))
+    assert read(labelled).values.shape == (N, 1)
+
+
+def test_without_a_clock_each_trial_is_a_recording(read):
+    log = read(table("Trial ID,a", "1,{x}") + table("", "2,{y}"), rate=10)
+    assert (log.channels, log.groups.tolist()) == (("a",), [0] * N + [1] * N)
+
+
 def test_a_slower_column_on_rows_of_its_own_is_held(read):
     lines = [
         f"{i / 100},{x}," + f"\n{i / 100 + 0.004},,{i * i}" * (i % 10 == 0)

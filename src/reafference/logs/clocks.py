@@ -106,7 +106,7 @@ def as_clock(table: Table, name: str, insist: bool = False) -> Clock | None:
     size = np.median(ticks)
     for unit in (1.0, 1e-3, 1e-6, 1e-9):
         if 0.9e9 < size * unit < 4.2e9 and 1e-5 < step * unit < 15:  # Since 1970, in this century.
-            return Clock(table, {name: unit})
+            return Clock(table, {name: unit}, guessed=bool(step * unit > 2.5))
     if 3e4 < size < 8e5 and step < 5e-5:  # The day numbers of spreadsheets and MATLAB.
         return Clock(table, {name: DAY})
     if step < 0.75:

@@ -104,7 +104,8 @@ def evenly_spaced(rows: FileRows, rate: float | None) -> Log:
         raise InputError("It has only 1 row.")
     notes = list(rows.notes)
     usable = _finite_rows(rows.values)
-    values, time, file_rows = rows.values, rows.time, np.arange(len(rows.time))
+    values, time = rows.values, rows.time
+    file_rows: Ints = np.arange(len(time), dtype=np.int32)
     if (fresh := _without_repeats(values, time)) is not None:
         notes.append(f"Dropped {counted(int(np.sum(~fresh)), 'row')} written twice.")
         values, time, file_rows = values[fresh], time[fresh], np.cumsum(fresh) - 1

@@ -33,10 +33,11 @@ _COUNTER = re.compile(
     r"|step|iter(ation)?|loop|ticks?|id|unnamed|level"
 )
 _MOTION = re.compile(r"enc(oder)?|odom\w*|wheel|motor|joint|pos(ition)?|angle|left|right")
+RECORDING = re.compile(r"subject|user|participant|trial|session|run|episode|recording|group")
 _MARKER = re.compile(
     r"labels?|class|activity|annotation|anomaly|markers?|events?|trigger|tag|flags?|status|state"
-    r"|mode|valid|fall(s|en|ing)?|fell|down|pushed|alarm|subject|user|participant|trial|session|run"
-    r"|episode|recording|group|id|accuracy|checksum|crc|clipping"
+    r"|mode|valid|fall(s|en|ing)?|fell|down|pushed|alarm|id|accuracy|checksum|crc|clipping"
+    rf"|{RECORDING.pattern}"
 )
 
 
@@ -76,13 +77,13 @@ def _role(table: Table, name: str) -> Role:
         return Role.EMPTY
     field = table.field_of(name)
     parts = [word for word in words(re.split(r"[/.](?=\w+$)", field)[-1]) if not word.isdigit()]
+    whole = is_whole(sample)
+    if _is_counter(table, name, parts, sample, whole):
+        return Role.COUNTER
     if is_about_time(table, name):
         return Role.TIMING
     if "covariance" in field.casefold():
         return Role.METADATA
-    whole = is_whole(sample)
-    if _is_counter(table, name, parts, sample, whole):
-        return Role.COUNTER
     flagged = parts[:1] in (["is"], ["has"]) or any(map(_MARKER.fullmatch, parts[-1:] + parts[:1]))
     if whole and (flagged or name in table.unnamed):
         # Labels are whole numbers that mostly stay as they are. Without a name, that must be plain.

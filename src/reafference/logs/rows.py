@@ -88,21 +88,12 @@ def gather_rows(
         longest = f", for up to {max(held.values()):.3g} s" if stamps.clock else ""
         notes.append(f"Held the latest value of slower channels{longest}: {listed(held)}.")
 
-    values = _side_by_side(list(series.values()))
+    frame = pl.DataFrame({str(index): column for index, column in enumerate(series.values())})
+    values = frame.to_numpy(order="c", writable=True)
     if stamps.stray is not None:
         values[stamps.stray] = np.nan
     values = np.ascontiguousarray(values[::-1]) if stamps.reversed else values
     return FileRows(values, tuple(chosen), stamps.seconds, notes, stamps, columns)
-
-
-def _side_by_side(series: list[pl.Series]) -> Floats:
-    """Copied in pieces that stay in cache, which is twice as fast as polars' own C order."""
-    frame = pl.DataFrame({str(index): column for index, column in enumerate(series)})
-    values = np.empty(frame.shape)
-    size = max(1024, 2**18 // len(series))
-    for start in range(0, len(frame), size):
-        values[start : start + size] = frame[start : start + size].to_numpy()
-    return values
 
 
 def _shared_clock(

@@ -7,8 +7,8 @@ import numpy as np
 from reafference.errors import InputError
 from reafference.logs.clocks import SAMPLE_ROWS, Clock, as_clock, as_numbers, without_overflow
 from reafference.logs.columns import Columns
-from reafference.logs.names import find_column
-from reafference.logs.roles import Role
+from reafference.logs.names import find_column, words
+from reafference.logs.roles import RECORDING, Role
 from reafference.logs.table import Table
 from reafference.logs.timeline import find_timeline, mend_stamps
 from reafference.logs.wording import counted
@@ -137,7 +137,18 @@ def _count(table: Table, rows: Bools | None, counters: list[str]) -> Floats:
             count, _ = mend_stamps(without_overflow(count, (8, 16, 32)))
             return count - count[0]
     numbers = np.arange(table.n_rows if rows is None else rows.sum(), dtype=float)
-    if rows is None and table.restarts:
-        starts = np.array([0, *table.restarts])
-        numbers -= starts[np.searchsorted(starts, numbers, "right") - 1]
+    if rows is None:
+        starts = np.unique(np.minimum([0, *table.restarts, *_label_changes(table)], table.n_rows))
+        numbers -= np.repeat(starts, np.diff(starts, append=table.n_rows))
     return numbers
+
+
+def _label_changes(table: Table) -> list[int]:
+    """The rows where a column such as `trial` or `episode_id` changes."""
+    return [
+        row
+        for name, column in table.columns.items()
+        if RECORDING.fullmatch(" ".join(words(name)).removesuffix(" id"))
+        and len(changes := column.ne_missing(column.shift()).arg_true()) < table.n_rows / 10
+        for row in changes
+    ]

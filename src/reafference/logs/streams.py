@@ -100,4 +100,15 @@ def _names_the_source(table: Table, name: str) -> bool:
         return False
     turns = len(column.rle())
     is_time = column.dtype == pl.String and column.str.contains(r"\d:\d\d[.,]|^\d+:\d+:\d+$").any()
-    return not is_time and turns > max(8, len(column) / 100)
+    if is_time or turns <= max(8, len(column) / 100):
+        return False
+    return called or any(_jumps_between(column, other) for other in table.columns.values())
+
+
+def _jumps_between(sources: pl.Series, column: pl.Series) -> bool:
+    """Whether values continue those of their own source better than those of the row above."""
+    if not column.dtype.is_numeric():
+        return False
+    frame = pl.DataFrame({"source": sources, "value": column[: len(sources)].cast(pl.Float64)})
+    step = pl.col("value").diff().abs()
+    return bool(frame.select(step.mean() > 1.5 * step.over("source").mean()).item())
