@@ -15,7 +15,7 @@ from reafference.runtime.commands import Actions, Knots
 
 _KNOT_COUNTS = (1, 3, 5, 7, 10, 14, 20, 28)
 # The cost of a fit and the size of the model grow with knots × pixels.
-_SAMPLES_PER_KNOT, _MOST_KNOTS, _MOST_ROWS = 16, 2000, 2**19
+_SAMPLES_PER_KNOT, _MOST_KNOTS, _MOST_ROWS = 16, 2000, 2**20
 _WORTHWHILE_GAIN = 0.01
 
 _PROBE_INPUTS, _PROBE_TARGETS, _HELD_OUT_ROWS = 768, 96, 1500

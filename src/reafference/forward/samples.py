@@ -20,6 +20,9 @@ MAX_PIXELS = 16_384
 _FEWEST_SAMPLES = 48
 _BORROWED_WEIGHT = 0.05
 
+# In four dimensions, smaller weights make up much of the work and change next to nothing.
+_SLIGHT_WEIGHT = 0.025
+
 
 def check_triplets(
     before: ArrayLike, after: ArrayLike, commands: ArrayLike
@@ -162,7 +165,8 @@ class Samples:
                     merged = np.zeros(len(rows))
                     merged[rows.searchsorted(own)] = weights
                     merged[nearest] = np.maximum(merged[nearest], _BORROWED_WEIGHT)
-                    members[knot] = rows[merged > 0], merged[merged > 0]
+                    own, weights = rows, merged
+                members[knot] = own[weights > _SLIGHT_WEIGHT], weights[weights > _SLIGHT_WEIGHT]
         return [Share(self.before, self.after, *own) for own in members]
 
 
