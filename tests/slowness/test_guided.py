@@ -153,3 +153,10 @@ def test_errors_name_the_cause(options, n_rows, message):
 def test_interleaved_recordings_are_refused():
     with pytest.raises(rf.InputError, match="4000 rows into 4000 recordings"):
         rf.GuidedFilter(100).fit(gait(), groups=np.arange(4000) % 2)
+
+
+def test_a_value_that_would_overflow_is_named():
+    X = gait()
+    X[700, 1] = np.finfo(float).max
+    with pytest.raises(rf.InputError, match=r"Channel 2 holds 1.79769e\+308 in row 701"):
+        rf.GuidedFilter(100).fit(X)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 MOTION_LAGS = (1, 4, 16)
+_LARGEST = 1e60  # Fits sum fourth powers.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,12 @@ class Inputs(Frozen, kind="inputs"):
 
 def _measure(block: "Block") -> tuple[Moments, Floats]:
     rows = block.values
+    if max(rows.max(), -rows.min()) > _LARGEST:
+        row, column = np.argwhere(abs(rows) > _LARGEST)[0]
+        raise InputError(
+            f"Channel {column + 1} holds {rows[row, column]:g} in row {block.position + row + 1}, "
+            "too large to learn from. If that marks a missing value, replace it with NaN."
+        )
     stride = len(rows) // 2048 | 1
     changes = [rows[lag::stride] - rows[:-lag:stride] for lag in MOTION_LAGS]
     squares = [np.einsum("ij,ij->j", d, d) * len(rows) / max(len(d), 1) for d in changes]
