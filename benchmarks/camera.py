@@ -36,7 +36,7 @@ def delay_from_video(frames, commands):
         video, log = Path(folder, "drive.mp4"), Path(folder, "drive.csv")
         with av.open(str(video), "w") as container:
             stream = container.add_stream("libx264", rate=FPS)
-            stream.height, stream.width = frames.shape[1:]
+            stream.codec_context.height, stream.codec_context.width = frames.shape[1:]
             for frame in frames:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "gray")))
             container.mux(stream.encode())

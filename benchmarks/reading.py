@@ -1,6 +1,6 @@
 """Reading a CSV of a clock and six channels with five decimals. `read_log` finds the dialect, the
 clock and the rate, and returns a checked array; `polars.read_csv` is told the dialect and returns
-its frame. They take turns in one process, on one thread, and each one's best of four runs counts."""
+its frame. They take turns in one process, on one thread, and the best of four runs counts."""
 
 import tempfile
 from functools import partial

@@ -7,6 +7,7 @@ import pytest
 
 import reafference as rf
 from reafference.cli.main import main
+from reafference.sim.retina import SMALL_ACTIONS, Retina, load_scene
 from reafference.sim.walking import pushed_walks, random_pushes
 
 
@@ -124,8 +125,12 @@ def test_help_imports_nothing_heavy():
     assert "reproduce" in subprocess.check_output([sys.executable, "-c", program], text=True)
 
 
-def test_demo_catches_its_push(tmp_path, capsys):
+def test_demo_catches_its_push_and_predicts_its_camera(tmp_path, capsys):
     assert run("demo --out demo") == 0
     assert "The alarm rose" in capsys.readouterr().out
     written = {path.name for path in (tmp_path / "demo").iterdir()}
     assert written >= {"walk.csv", "sway.npz", "sway.html", "sway.h", "camera.html"}
+    before, after, commands = Retina.grid(9).sample(load_scene(), SMALL_ACTIONS, 10, seed=1)
+    predicted = rf.load(tmp_path / "demo/camera.npz").predict(before, commands)
+    frame_mean = before.mean(axis=(1, 2), keepdims=True)
+    assert np.mean((predicted - after) ** 2) < 0.8 * np.mean((frame_mean - after) ** 2)

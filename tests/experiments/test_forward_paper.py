@@ -3,12 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from reafference.experiments import forward_demo
 from reafference.experiments.forward_paper import Plan, reproduce
 from reafference.experiments.forward_runs import arrow_cosine
 from reafference.forward.sparse import SparseForwardModel
 from reafference.runtime.forward import LowRankPredictor
-from reafference.runtime.model_file import load
 from reafference.sim.retina import Retina, load_scene
 
 
@@ -33,10 +31,3 @@ def test_the_arrows_of_an_exact_model_agree_with_the_true_motion():
         (5, 5), sparse.model_.commands, None, np.eye(25), np.eye(2), predictors
     )
     assert arrow_cosine(model, retina) == pytest.approx(1)
-
-
-def test_the_demo_writes_a_model_that_beats_the_baselines(tmp_path):
-    fitted = forward_demo.write_demo(tmp_path)
-    assert fitted.errors[fitted.name] < 0.8 * fitted.errors["Frame mean"]
-    assert load(tmp_path / forward_demo.MODEL).forward.predictors.shape == (16, 16, 16)
-    assert fitted.verdict in (tmp_path / forward_demo.PAGE).read_text(encoding="utf-8")

@@ -158,7 +158,8 @@ def test_threads_and_dask_give_the_serial_result():
     np.testing.assert_allclose(predictions(2), serial, atol=1e-9, rtol=0)
     cluster = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
     with (
-        distributed.Client(host="127.0.0.1", **cluster) as client,
+        distributed.LocalCluster(host="127.0.0.1", **cluster) as running,
+        distributed.Client(running) as client,
         parallel_config(backend="dask"),
         distributed.get_task_stream(client) as tasks,
     ):

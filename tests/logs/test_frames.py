@@ -22,7 +22,7 @@ TIMES = np.arange(COUNT) / FPS
 def write_video(path, frames, numbers=None, fps=FPS, codec="ffv1"):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=fps)
-        stream.height, stream.width = frames.shape[1:3]
+        stream.codec_context.height, stream.codec_context.width = frames.shape[1:3]
         for number, pixels in zip(numbers or range(len(frames)), frames, strict=True):
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24" if pixels.ndim == 3 else "gray")
             frame.pts = number

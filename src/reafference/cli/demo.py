@@ -14,8 +14,7 @@ def demo(*, out: Path = Path("reafference-demo")) -> None:
     out
         The folder for the logs, models and pages.
     """
-    from reafference.experiments.forward_demo import write_demo
-    from reafference.workflows.demo import walking_demo
+    from reafference.workflows.demo import camera_demo, walking_demo
 
     with progress("Walking and learning (the first run also compiles)"):
         walking = walking_demo(out)
@@ -23,6 +22,6 @@ def demo(*, out: Path = Path("reafference-demo")) -> None:
     show_result(walking.fitted)
     say(walking.push_summary)
     with progress("Learning to predict a camera"):
-        camera = write_demo(out)
-    say(f"\nA simulated camera moved over a photograph. {camera.verdict}")
+        verdict = camera_demo(out)
+    say(f"\nA simulated camera moved over a photograph. {verdict}")
     say(f"\nOpen {out / 'sway.html'} and {out / 'camera.html'}. The C header is {out / 'sway.h'}.")

@@ -6,17 +6,15 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from reafference.cli.console import cluster, progress, say, show_table
+from reafference.cli.console import Names, cluster, progress, say, show_table
 from reafference.errors import InputError
-
-Several = Parameter(consume_multiple=True)
 
 
 def fit(
     *data: Path,
     out: Path,
-    commands: Annotated[list[Path] | None, Several] = None,
-    channels: Annotated[list[str] | None, Several] = None,
+    commands: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    channels: Names = None,
     size: str | None = None,
     delay: int | None = None,
     max_delay: int = 15,
@@ -84,7 +82,7 @@ def apply(
     commands: Path | None = None,
     *,
     out: Path,
-    channels: Annotated[list[str] | None, Several] = None,
+    channels: Names = None,
     delay: int | None = None,
     fps: float | None = None,
     start: float | None = None,

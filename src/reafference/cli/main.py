@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, Parameter
 
 from reafference import __version__
-from reafference.cli import forward, reproduce_forward, reproduce_gait
+from reafference.cli import forward, reproduce
 from reafference.cli.apply import apply
 from reafference.cli.console import say
 from reafference.cli.demo import demo
@@ -36,7 +36,7 @@ _camera = App(name="forward", help="Predict a camera's next frame from the motor
 _papers = App(name="reproduce", help="Run the experiments of either paper.")
 _register(app, demo, inspect, fit, apply, export)
 app.command(_register(_camera, forward.fit, forward.apply))
-app.command(_register(_papers, reproduce_gait.gait, reproduce_forward.forward))
+app.command(_register(_papers, reproduce.gait, reproduce.forward))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

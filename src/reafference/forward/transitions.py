@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from numbers import Integral
 from typing import Any, Literal
 
@@ -13,6 +12,7 @@ from reafference.errors import InputError, require_counts
 from reafference.forward.delay import DelayCurve, delay_curve
 from reafference.forward.footage import Footage
 from reafference.numerics.arrays import Floats, Ints
+from reafference.numerics.recordings import recordings
 
 MAX_DELAY = 15
 
@@ -120,20 +120,14 @@ def split_recordings(whole: Footage, groups: ArrayLike | None) -> list[Footage]:
     """One recording for each run of equal `groups`. Commands on their own clock serve them all."""
     if groups is None:
         return [whole]
-    groups = np.asarray(groups)
-    if groups.shape != (len(whole.frames),):
-        raise InputError(
-            f"There are {len(whole.frames)} frames, but groups has the shape {groups.shape}."
-        )
-    edges = [0, *(np.flatnonzero(groups[1:] != groups[:-1]) + 1), len(groups)]
     return [
         Footage(
-            whole.frames[start:stop],
-            whole.commands[start:stop] if whole.command_times is None else whole.commands,
-            None if whole.times is None else whole.times[start:stop],
+            whole.frames[rows],
+            whole.commands[rows] if whole.command_times is None else whole.commands,
+            None if whole.times is None else whole.times[rows],
             whole.command_times,
         )
-        for start, stop in pairwise(edges)
+        for rows in recordings(len(whole.frames), groups)
     ]
 
 

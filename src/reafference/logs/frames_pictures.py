@@ -49,7 +49,7 @@ def read_video(path: Path, shape: Shape | None) -> Pictures:
             if not container.streams.video:
                 raise InputError(f"{path} holds no video.")
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             scaler = av.video.reformatter.VideoReformatter()
             for frame in container.decode(stream):
                 if not frames:

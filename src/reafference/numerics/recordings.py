@@ -1,11 +1,14 @@
 """Where one recording ends and the next begins."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reafference.errors import InputError
+
+_PIECE_ROWS = 2**15
 
 
 def recordings(n_rows: int, groups: ArrayLike | None) -> list[slice]:
@@ -25,3 +28,9 @@ def recordings(n_rows: int, groups: ArrayLike | None) -> list[slice]:
         raise InputError(f"groups has no label for row {np.isnan(labels).argmax()}: it is NaN.")
     joins = (np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist()
     return [slice(*bounds) for bounds in pairwise([0, *joins, n_rows])]
+
+
+def pieces(rows: slice) -> Iterator[slice]:
+    """`rows` in pieces, so that converting them for a kernel takes little memory."""
+    for start in range(rows.start, rows.stop, _PIECE_ROWS):
+        yield slice(start, min(start + _PIECE_ROWS, rows.stop))

@@ -9,6 +9,7 @@ import numpy as np
 from reafference.errors import InputError, require_counts, require_positive
 from reafference.numerics.arrays import Floats, for_kernel
 from reafference.numerics.polynomial import count_terms
+from reafference.numerics.recordings import pieces
 from reafference.numerics.simd import aligned_zeros, padded
 from reafference.runtime import adaptive_kernel as ak
 from reafference.runtime import volterra_kernel as vk
@@ -18,7 +19,6 @@ from reafference.runtime.volterra import Volterra, weights_on_features
 
 MAX_TERMS = 200_000
 MAX_RLS_TERMS = 10_000  # Its covariance is then 800 MB.
-_ROWS_PER_CALL = 2**15
 
 
 @dataclass(frozen=True)
@@ -150,8 +150,7 @@ class AdaptiveStream:
         expected = (len(values), self._start.n_channels), (len(values), self._start.n_outputs)
         if (values.shape, targets.shape) != expected or outputs.shape != targets.shape:
             raise InputError(f"Expected shapes {expected}, not {values.shape, targets.shape}.")
-        for start in range(0, len(values), _ROWS_PER_CALL):
-            rows = slice(start, start + _ROWS_PER_CALL)
+        for rows in pieces(slice(0, len(values))):
             flat = [for_kernel(array[rows]).ravel() for array in (values, targets)]
             state = self._layout, self._memory, self._work, self._settings
             if self._diverged or not ak.adapt(*state, *flat, outputs[rows].ravel()):

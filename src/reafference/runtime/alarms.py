@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats, Ints, for_kernel
-from reafference.numerics.recordings import recordings
+from reafference.numerics.recordings import pieces, recordings
 from reafference.runtime import alarm_kernel as ak
 from reafference.runtime import volterra_kernel as vk
 from reafference.runtime.events import CALM, DISTURBED, FALLING, UNUSABLE, Event, find_events
@@ -19,7 +19,6 @@ from reafference.runtime.inputs import Inputs
 from reafference.runtime.volterra import Volterra
 
 BRIDGE_SECONDS = 0.02
-_ROWS_PER_CALL = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +63,7 @@ class Alarm(Frozen):
         result = np.empty(len(values))
         for rows in recordings(len(values), groups):
             layout[vk.CURSOR] = layout[ak.AGE] = 0
-            for start in range(rows.start, rows.stop, _ROWS_PER_CALL):
-                piece = slice(start, min(start + _ROWS_PER_CALL, rows.stop))
+            for piece in pieces(rows):
                 ak.watch(layout, memory, for_kernel(values[piece]).ravel(), scratch, result[piece])
         return result
 

@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike
 
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats, Ints, for_kernel
-from reafference.numerics.recordings import recordings
+from reafference.numerics.recordings import pieces, recordings
 from reafference.numerics.simd import LANES, aligned_zeros, padded
 from reafference.runtime import volterra_kernel as vk
 from reafference.runtime.frozen import Frozen
-
-_ROWS_PER_CALL = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +111,9 @@ class Volterra(Frozen, kind="volterra"):
         outputs = np.empty((len(values), self.n_outputs))
         for rows in recordings(len(values), groups):
             layout[vk.CURSOR] = 0
-            for start in range(rows.start, rows.stop, _ROWS_PER_CALL):
-                piece = for_kernel(values[start : min(start + _ROWS_PER_CALL, rows.stop)])
-                to = start * self.n_outputs
-                vk.advance(layout, memory, piece.ravel(), 0, len(piece), outputs.ravel(), to)
+            for piece in pieces(rows):
+                flat, to = for_kernel(values[piece]).ravel(), piece.start * self.n_outputs
+                vk.advance(layout, memory, flat, 0, piece.stop - piece.start, outputs.ravel(), to)
         return outputs
 
     def start(self) -> tuple[Ints, Floats]:

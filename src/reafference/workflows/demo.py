@@ -1,14 +1,23 @@
-"""The demo: a simulated humanoid walks, is logged, learned from, and then pushed."""
+"""The demo: a simulated humanoid and a simulated camera are logged and learned from."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from reafference.export.header import export_c
+from reafference.forward.low_rank import LowRankForwardModel
+from reafference.forward.transitions import Transitions
 from reafference.logs.fleet import open_fleet
+from reafference.logs.frames import Clip
 from reafference.logs.results import write_csv
 from reafference.numerics.corpus import Corpus, Rows
+from reafference.report import forward_fit
 from reafference.report.alarms import replay_section
+from reafference.report.forward_page import write_fit_page
+from reafference.runtime.model_file import save
 from reafference.sim.recording import Push, Walk
+from reafference.sim.retina import ACTION_NAMES, SMALL_ACTIONS, Retina, load_scene
 from reafference.sim.sensors import CHANNELS, RATE
 from reafference.sim.walking import walk
 from reafference.workflows.fit import Fitted, Recipe, fit_logs, write_fitted
@@ -46,6 +55,19 @@ def walking_demo(folder: Path) -> WalkingDemo:
     write_fitted(fitted, folder / "sway.npz", folder / "sway.html")
     export_c(fitted.monitor, folder / "sway.h")
     return WalkingDemo(fitted, summary)
+
+
+def camera_demo(folder: Path) -> str:
+    """Write the forward paper's small model as camera.npz and camera.html; return its verdict."""
+    retina = Retina.grid(9)
+    before, after, commands = retina.sample(load_scene(), SMALL_ACTIONS)
+    triplets = Transitions(before, after, commands, 0, np.arange(len(before)))
+    clip = Clip(Path("a simulated retina"), retina.frame_shape, ACTION_NAMES, triplets)
+    model = LowRankForwardModel(16, 16, random_state=0, snapshots=forward_fit.SNAPSHOTS)
+    fitted = forward_fit.fit_camera([clip], model)
+    save(fitted.camera, folder / "camera.npz")
+    write_fit_page(fitted, folder / "camera.html")
+    return fitted.verdict
 
 
 def _write_log(path: Path, run: Walk) -> None:

@@ -1,4 +1,4 @@
-"""`reafference reproduce forward`."""
+"""`reafference reproduce gait` and `reafference reproduce forward`."""
 
 from pathlib import Path
 
@@ -6,8 +6,27 @@ from reafference.cli.console import progress, say, show_table
 from reafference.files import refuse_overwrite
 
 
+def gait(*, out: Path = Path("reproduce-gait"), quick: bool = False) -> None:
+    """Run the gait paper's experiments on a simulated humanoid. It takes a few minutes.
+
+    Parameters
+    ----------
+    out
+        The folder for report.html and results.json.
+    quick
+        One seed, 12 s walks and 10 pushes: enough to see the page, too little to trust it.
+    """
+    from reafference.experiments.gait import QUICK, reproduce_gait, summary
+    from reafference.experiments.gait_models import Effort
+
+    with progress("Walking") as advance:
+        results = reproduce_gait(out, QUICK if quick else Effort(), advance)
+    say(summary(results))
+    say(f"Wrote {out / 'report.html'} and {out / 'results.json'}.")
+
+
 def forward(
-    *, out: Path = Path("forward-paper"), scene: Path | None = None, full: bool = False
+    *, out: Path = Path("reproduce-forward"), scene: Path | None = None, full: bool = False
 ) -> None:
     """Make figures 2 to 9 of "Low-rank forward models" and measure its claims, in a few minutes.
 
