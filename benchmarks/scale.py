@@ -2,13 +2,16 @@
 
 Memory is the peak of the whole process. The library's rows are timed in a process that holds the
 input, and show what the fit adds to it. The cluster is a Dask scheduler on loopback whose workers
-have one thread each; they share the machine with the command and the scheduler.
+have one thread each and the allocator settings that the manual gives; they share the machine with
+the command and the scheduler.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -18,6 +21,7 @@ import reafference as rf
 from benchmarks.harness import Table, run_measured
 from benchmarks.sfa_work import sensors
 
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 IN_MEMORY = """
 import resource, sys, time, numpy as np, reafference as rf
 X = np.empty((10_000_000, 6))
@@ -45,7 +49,10 @@ def fit(folder, logs, name, *options):
 
 def on_cluster(folder, n_workers):
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster:
+    with (
+        patch.dict(os.environ, ALLOCATOR),
+        LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster,
+    ):
         address = "--scheduler", cluster.scheduler_address
         fit(folder, folder / "short", "warm.npz", *address)
         return fit(folder, folder / "logs", "dask.npz", *address)[0]
