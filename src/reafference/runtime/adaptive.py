@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
+from numba import float64, int64
 
 from reafference.errors import InputError, require_counts, require_positive
 from reafference.numerics.arrays import Floats, for_kernel
@@ -19,6 +20,7 @@ from reafference.runtime.volterra import Volterra, weights_on_features
 
 MAX_TERMS = 200_000
 MAX_RLS_TERMS = 10_000  # Its covariance is then 800 MB.
+_STEP_TYPES = int64[::1], float64[::1], float64[:, ::1], float64[::1]
 
 
 @dataclass(frozen=True)
@@ -140,7 +142,7 @@ class AdaptiveStream:
             self._target.fill(np.nan)
         else:
             _fill(self._target, target)
-        if self._diverged or not ak.step(self._layout, self._memory, self._work, self._settings):
+        if self._diverged or not self._step(self._layout, self._memory, self._work, self._settings):
             self._give_up()
         output, limit = self._output, self._start.output_clip
         return np.maximum(np.minimum(output, limit), -limit) if limit else output.copy()
@@ -192,6 +194,11 @@ class AdaptiveStream:
         targets = ak.SAMPLE + self._start.n_channels
         self._sample = self._settings[ak.SAMPLE : targets]
         self._target, self._output = self._settings[targets:].reshape(2, -1)
+        # Compiled here, so that no tick pays for type dispatch.
+        self._step = ak.step.compile(_STEP_TYPES)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_step": None}
 
     # A copy's views must be of its own settings.
     def __setstate__(self, state: dict[str, Any]) -> None:

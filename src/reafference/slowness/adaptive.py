@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_array, validate_data
 
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats
@@ -22,7 +21,7 @@ from reafference.runtime.adaptive import (
 from reafference.runtime.filter import Filter, FilterStream
 from reafference.runtime.frozen import freeze
 from reafference.runtime.inputs import Inputs
-from reafference.slowness.series import checked_rows
+from reafference.slowness.series import checked_rows, checked_y
 
 _SAMPLED_ROWS = 4096
 
@@ -110,10 +109,8 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         fresh = not self.__sklearn_is_fitted__()
         if y is None:
             raise InputError("AdaptiveVolterra requires y to be passed, but the target y is None.")
-        values = validate_data(self, self._in_order(X), reset=fresh, ensure_all_finite=False)
-        y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
-        if len(y) != len(values):
-            raise InputError(f"y has {len(y)} rows, but X has {len(values)}.")
+        values = checked_rows(self, self._in_order(X), fitting=fresh)
+        y = checked_y(y, len(values))
         targets = y.reshape(len(y), -1)
         if fresh:
             self._begin(values, targets.shape[1], scalar=y.ndim == 1)

@@ -30,13 +30,19 @@ def checked_rows(estimator: BaseEstimator, X: Any, fitting: bool) -> Floats:
     return validate_data(estimator, X, reset=fitting, ensure_all_finite=False)
 
 
+def checked_y(y: Any, n_rows: int) -> Floats:
+    if not (type(y) is np.ndarray and y.dtype.kind == "f" and y.ndim in (1, 2) and y.size):
+        y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
+    if len(y) != n_rows:
+        raise InputError(f"y has {len(y)} rows, but X has {n_rows}.")
+    return y
+
+
 def as_corpus(estimator: BaseEstimator, X: Any, y: Any, groups: ArrayLike | None) -> Corpus:
     """The arguments of `fit` as a corpus, whose `y`, if given, has shape (rows, signals)."""
     values = checked_rows(estimator, X, fitting=True)
     if y is not None:
-        y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
-        if len(y) != len(values):
-            raise InputError(f"y has {len(y)} rows, but X has {len(values)}.")
+        y = checked_y(y, len(values))
         y = y.reshape(len(y), -1)
     rows = Rows(values, y, None if groups is None else np.asarray(groups))
     if (
