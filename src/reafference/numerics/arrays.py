@@ -12,7 +12,8 @@ Bools = NDArray[np.bool_]
 
 def for_kernel(values: Any) -> Floats:
     """`values` as writable C-ordered float64, the one array type that kernels are compiled for."""
-    return np.require(values, np.float64, ["C", "W", "E"])
+    array = np.asarray(values, np.float64, order="C")
+    return array if array.flags.writeable else array.copy()
 
 
 def all_finite(values: Any) -> bool:

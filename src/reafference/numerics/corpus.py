@@ -220,7 +220,8 @@ def _reduce_task(
     merged: list[Result] = []
     n_rows = 0
     for block in task():
-        result = function(replace(block, values=for_kernel(block.values)))
+        values = for_kernel(block.values)
+        result = function(Block(values, block.y, block.start, block.stop, block.position))
         merged = [merge(merged[0], result) if merged else result]
         n_rows += block.stop - block.start
     return merged, n_rows

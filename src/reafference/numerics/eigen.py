@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh, lapack
 
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Floats, Ints, for_kernel
+from reafference.numerics.jit import kernel
 
 # A term adds nothing once the others explain all but this share of its mean square.
 _RANK_TOLERANCE = 1e-12
@@ -44,36 +45,69 @@ def slowest(
         Each feature correlates positively with the first channel that it follows closely.
     rank : int
     """
-    variance = np.maximum(np.diag(B), 0)
-    size = np.sqrt(variance if mean is None else variance + mean**2)
-    scale = 1 / np.where(size > 0, size, np.inf)
+    A, B = for_kernel(A), for_kernel(B)
+    scale, scaled = np.empty(len(B)), np.empty(B.shape)
+    _equilibrate(B, np.zeros(len(B)) if mean is None else mean, scale, scaled)
     factor, pivots, rank, _ = lapack.dpstrf(
-        (B * scale * scale[:, None]).T, tol=_RANK_TOLERANCE, lower=True, overwrite_a=True
+        scaled.T, tol=_RANK_TOLERANCE, lower=True, overwrite_a=True
     )
     if not rank or factor[0, 0] ** 2 <= _RANK_TOLERANCE:
         return Slowest(np.zeros(0), np.zeros((len(B), 0)), 0)
     kept, factor = pivots[:rank] - 1, np.asfortranarray(factor[:rank, :rank])
-    reduced = A.take(kept, 0).take(kept, 1)
-    reduced *= scale[kept]
-    reduced *= scale[kept, None]
+    reduced = np.empty((rank, rank))
+    _select(A, kept, scale, reduced)
     whitened = lapack.dsygst(reduced.T, factor, lower=True, overwrite_a=True)[0]
     n = min(n or rank, rank)
     if 4 * n + 64 < rank:
         delta, rotation = eigh(whitened, subset_by_index=(0, n + _SPARE - 1), check_finite=False)
     else:
-        delta, rotation = np.linalg.eigh(whitened)
+        delta, rotation, _ = lapack.dsyevd(whitened, lower=True, overwrite_a=True)
     weights = np.zeros((len(B), len(delta)))
-    weights[kept] = scale[kept, None] * lapack.dtrtrs(factor, rotation, lower=True, trans=True)[0]
-    if (slow := delta < _VERY_SLOW).any():
+    weights[kept] = lapack.dtrtrs(factor, rotation, lower=True, trans=True)[0]
+    weights *= scale[:, None]
+    if delta[0] < _VERY_SLOW:
+        slow = delta < _VERY_SLOW
         # The fast terms' rounding errors blur the slowest features into each other, though not out
         # of their subspace. Solving again inside it separates them.
         delta[slow], rotation = eigh(weights[:, slow].T @ A @ weights[:, slow])
         weights[:, slow] = weights[:, slow] @ rotation
-    weights = weights[:, :n]
-    following = (B @ weights) / np.where(variance > 0, np.sqrt(variance), np.inf)[:, None]
-    # Higher terms depend on where they were centred, so they decide only if no channel does.
-    following[n_linear or len(B) :] *= 1e-6
-    # Not the largest: symmetric filters tie for it.
-    leading = (abs(following) > 0.61 * abs(following).max(axis=0)).argmax(axis=0)
-    signs = np.sign(following[leading, np.arange(n)])
-    return Slowest(np.maximum(delta[:n], 0), weights * signs, int(rank))
+    _orient(weights, B @ weights, B, n_linear or len(B))
+    return Slowest(np.maximum(delta[:n], 0), weights[:, :n], int(rank))
+
+
+@kernel(_nrt=False)
+def _equilibrate(B: Floats, mean: Floats, scale: Floats, scaled: Floats) -> None:
+    """Find the `scale` that gives each term a mean square of 1, and B in those units."""
+    for i in range(len(B)):
+        size = np.sqrt(max(B[i, i], 0.0) + mean[i] ** 2)
+        scale[i] = 1 / size if size > 0 else 0.0
+    for i in range(len(B)):
+        for j in range(len(B)):
+            scaled[i, j] = B[i, j] * scale[j] * scale[i]
+
+
+@kernel(_nrt=False)
+def _select(A: Floats, kept: Ints, scale: Floats, reduced: Floats) -> None:
+    for i in range(len(kept)):
+        for j in range(len(kept)):
+            reduced[i, j] = A[kept[i], kept[j]] * scale[kept[j]] * scale[kept[i]]
+
+
+@kernel(_nrt=False)
+def _orient(weights: Floats, following: Floats, B: Floats, n_linear: int) -> None:
+    """Set each feature's sign by its covariances with the terms, `following`."""
+    for term in range(len(B)):
+        unit = 1 / np.sqrt(B[term, term]) if B[term, term] > 0 else 0.0
+        for feature in range(weights.shape[1]):
+            # Higher terms depend on their centre, so they decide only if no channel does.
+            following[term, feature] *= unit if term < n_linear else 1e-6 * unit
+    for feature in range(weights.shape[1]):
+        closest, leading = 0.0, 0
+        for term in range(len(B)):
+            closest = max(closest, abs(following[term, feature]))
+        # Not the closest itself: symmetric filters tie for that.
+        while abs(following[leading, feature]) < 0.61 * closest:
+            leading += 1
+        if following[leading, feature] < 0:
+            for term in range(len(B)):
+                weights[term, feature] *= -1

@@ -45,7 +45,7 @@ class Moments:
     def from_sums(cls, count: int, sums: Floats, products: Floats) -> "Moments":
         """From Σ x and Σ x xᵀ of rows whose mean is already near zero."""
         mean = sums / max(count, 1)
-        return cls(count, mean, products - np.outer(sums, mean))
+        return cls(count, mean, products - sums[:, None] * mean)
 
     def __add__(self, other: "Moments") -> "Moments":
         if not (self.count and other.count):

@@ -40,13 +40,20 @@ def monomials(n_variables: int, degree: int) -> Monomials:
     return Monomials(np.array(terms), np.array(parent), np.array(child))
 
 
+@lru_cache(maxsize=8)
+def _distinct_pairs(n_variables: int, degree: int) -> tuple[Ints, Ints, Ints]:
+    """The terms by last variable, each one's first distinct partner, and the inverse order."""
+    factors = monomials(n_variables, degree).factors
+    by_last = np.argsort(factors[:, -1], kind="stable")
+    return by_last, np.searchsorted(factors[:, 0], factors[by_last, -1]), np.argsort(by_last)
+
+
 @kernel(_nrt=False)
 def _place(values: Floats, center: Floats, start: int, stop: int, terms: Floats, at: int) -> None:
     for channel in range(values.shape[1]):
+        middle = center[channel]
         for t in range(stop - start):
-            terms[channel + 1, np.uintp(at + t)] = (
-                values[np.uintp(start + t), channel] - center[channel]
-            )
+            terms[channel + 1, np.uintp(at + t)] = values[np.uintp(start + t), channel] - middle
 
 
 @kernel(_nrt=False)
@@ -98,9 +105,10 @@ def polynomial_products(
     terms = signal_buffer(size, now + min(PIECE, len(values)))
     terms[0] = 1
     flat, order = terms.ravel(), np.arange(size)
-    offsets, by_last = order * terms.shape[1], np.argsort(factors[:, -1], kind="stable")
-    left, right = offsets[by_last] + now, offsets + now
-    first = np.searchsorted(factors[:, 0], factors[by_last, -1])
+    by_last, first, row_of = _distinct_pairs(values.shape[1], degree)
+    offsets = order * terms.shape[1]
+    right = offsets + now
+    left = right[by_last]
     distinct, changes = np.zeros((size, size)), np.zeros((size - 1, size - 1))
     paired = min(max(start, lag), len(values))
     for begin, end in ((start, paired), (paired, len(values))):
@@ -115,7 +123,7 @@ def polynomial_products(
                 _difference(terms, now, now - n_before, length)
                 add_products(flat, offsets[1:], offsets[1:], order, length, changes)
     products = np.empty((size, size))
-    _spread(distinct, np.argsort(by_last), factors, child, products)
+    _spread(distinct, row_of, factors, child, products)
     return products, mirrored(changes)
 
 

@@ -62,6 +62,15 @@ def add_gram(signals: Floats, length: int, out: Floats) -> None:
     add_products(signals.ravel(), offsets, offsets, order, length, out)
 
 
+@kernel(_nrt=False)
+def _mirror(upper: Floats) -> None:
+    for i in range(len(upper)):
+        for j in range(i):
+            upper[i, j] = upper[j, i]
+
+
 def mirrored(upper: Floats) -> Floats:
     """The symmetric matrix with this upper triangle."""
-    return np.where(np.tri(len(upper), dtype=bool), upper.T, upper)
+    whole = upper.copy()
+    _mirror(whole)
+    return whole

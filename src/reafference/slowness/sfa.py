@@ -135,20 +135,23 @@ class SFA(SeriesTransformer):
             require_counts(n_components=self.n_components)
         if seen and (seen.degree, seen.lag) != (self.degree, self.lag):
             raise InputError("degree and lag cannot change between calls of partial_fit.")
-        values = require_finite(checked_rows(self, X, fitting=seen is None))
+        values = checked_rows(self, X, fitting=seen is None)
         require_room(
             count_terms(values.shape[1], self.degree),
             "Lower the degree, or reduce the channels with a linear SFA first.",
         )
         labels = None if groups is None else np.asarray(groups)
-        parts = recordings(len(values), labels)
+        rows, parts = Rows(values, groups=labels), recordings(len(values), labels)
+        if rows.stretches != parts:
+            require_finite(values)
         center = seen.center if seen else _rough_median(values)
         continues = seen is not None and (labels is None or labels[0] == seen.label)
         lead = seen.tail if seen and continues else values[:0]
         gather = partial(_statistics, center, int(self.degree), int(self.lag), lead)
-        corpus = Corpus([Rows(values, groups=labels)], len(center), n_jobs=self.n_jobs)
+        corpus = Corpus([rows], len(center), n_jobs=self.n_jobs)
         statistics = corpus.reduce(gather, past=self.lag)
-        tail = np.vstack([lead if len(parts) == 1 else lead[:0], values[parts[-1]][-self.lag :]])
+        lead = lead if len(parts) == 1 else lead[:0]
+        tail = np.concatenate([lead, values[parts[-1]][-self.lag :]])
         return _Seen(
             seen.statistics + statistics if seen else statistics,
             center,
