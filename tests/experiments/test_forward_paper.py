@@ -3,16 +3,16 @@ import json
 import numpy as np
 import pytest
 
-from reafference.experiments.forward_paper import Plan, reproduce
+from reafference.experiments.forward_paper import Plan, default_scene, reproduce
 from reafference.experiments.forward_runs import arrow_cosine
 from reafference.forward.sparse import SparseForwardModel
 from reafference.runtime.forward import LowRankPredictor
-from reafference.sim.retina import Retina, load_scene
+from reafference.sim.retina import Retina
 
 
 def test_a_tiny_plan_makes_every_figure_and_says_what_it_shortened(tmp_path):
     plan = Plan(2, 1, 20, 5, width=12, samples=8, fields=(9,), solvers=("fields",))
-    reproduce(load_scene(), tmp_path, plan)
+    reproduce(default_scene(), tmp_path, plan)
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     for text in ("Figures 2 and 3", *(f"Figure {n}" for n in range(4, 10)), "1 of the 2 small"):
         assert text in page
@@ -20,6 +20,7 @@ def test_a_tiny_plan_makes_every_figure_and_says_what_it_shortened(tmp_path):
     (run,) = results["small"]
     assert run["default_error"] < run["factorisation_error"] < run["Frame mean"]
     assert run["warm_error"] < run["random_error"]
+    assert run["warm_speed_up"] is None and "no speed-up is timed" in page
     assert not Plan().shortened
 
 

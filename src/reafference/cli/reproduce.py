@@ -35,19 +35,20 @@ def forward(
     out
         The folder for report.html and results.json.
     scene
-        The photograph that the retina moves over. By default one that scikit-learn ships.
+        The photograph that the retina moves over. By default part of one in scikit-learn.
     full
         Run every experiment at the paper's length, which takes about ten times as long.
     """
-    from reafference.experiments.forward_paper import OUTPUTS, PAGE, QUICK, RESULTS, Plan, reproduce
+    from reafference.experiments import forward_paper as paper
     from reafference.sim.retina import load_scene
 
-    refuse_overwrite([out / name for name in OUTPUTS], [scene] if scene else [])
-    picture, plan = load_scene(scene), Plan() if full else QUICK
+    refuse_overwrite([out / name for name in paper.OUTPUTS], [scene] if scene else [])
+    picture = load_scene(scene) if scene else paper.default_scene()
+    plan = paper.Plan() if full else paper.QUICK
     out.mkdir(parents=True, exist_ok=True)
     for note in plan.shortened:
         say(note)
     with progress("Running the experiments") as advance:
-        claims = reproduce(picture, out, plan, advance)
+        claims = paper.reproduce(picture, out, plan, advance)
     show_table(claims)
-    say(f"Wrote {out / PAGE} and {out / RESULTS}.")
+    say(f"Wrote {out / paper.PAGE} and {out / paper.RESULTS}.")

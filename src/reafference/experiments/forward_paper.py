@@ -21,7 +21,7 @@ from reafference.numerics.arrays import Floats
 from reafference.report.forward_baselines import FRAME_MEAN, Triplets, trivial_errors
 from reafference.report.page import Section, Verdict, write_page
 from reafference.report.table import Table
-from reafference.sim.retina import FULL_ACTIONS, Retina
+from reafference.sim.retina import FULL_ACTIONS, Retina, load_scene
 
 OUTPUTS = PAGE, RESULTS = "report.html", "results.json"
 
@@ -59,6 +59,11 @@ class Plan:
 
 
 QUICK = Plan(long_runs=1, short_iterations=316, solvers=("fields",))
+
+
+def default_scene() -> Floats:
+    """The trees and roofs of the default photograph. With its sky, the gradient method stalls."""
+    return load_scene()[-200:]
 
 
 def reproduce(
@@ -105,10 +110,10 @@ def reproduce(
 
 
 def _claims(runs: list[dict[str, float]], iterations: int) -> Table:
-    def measured(name: str, form: str, factor: float = 1) -> str:
+    def measured(name: str, form: str, factor: float = 1) -> str | None:
         values = factor * np.array([run[name] for run in runs])
         if not len(values := values[np.isfinite(values)]):
-            return "never"
+            return None
         text = format(np.median(values), form)
         spread = f" ({values.min():{form}} to {values.max():{form}})" * (len(values) > 1)
         return text + spread + f" in {len(values)} runs" * (len(values) < len(runs))
@@ -155,6 +160,11 @@ def _claims(runs: list[dict[str, float]], iterations: int) -> Table:
     note = (
         f"Held out; the median and range of {len(runs)} runs." if runs[1:] else "Held out; one run."
     )
+    if stalled := sum(run["random_stalled"] for run in runs):
+        note += (
+            f" In {stalled:g} of them the random start ended worse than the factorisation alone, "
+            "so no speed-up is timed there."
+        )
     return Table(["Small experiment", "Paper", "Measured"], rows, note=note)
 
 

@@ -33,10 +33,13 @@ class SmallRun:
 
     def measures(self) -> dict[str, float]:
         random, warm, fields = (self.histories[name] for name in (RANDOM, WARM, FIELDS))
-        goal = (1 + NEAR) * random.errors[-1]
+        # A random start that has stalled sets no goal worth timing.
+        stalled = random.errors[-1] > warm.errors[0]
+        goal = np.nan if stalled else (1 + NEAR) * random.errors[-1]
         slow, last = _reached(random, goal, random.seconds), random.iterations[-1]
         tenth = min(self.snapshots[RANDOM], key=lambda iteration: abs(iteration - last / 10))
         measures = {
+            "random_stalled": stalled,
             "random_error": random.errors[-1],
             "factorisation_error": warm.errors[0],
             "warm_error": warm.errors[-1],
