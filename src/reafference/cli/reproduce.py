@@ -37,7 +37,7 @@ def forward(
     scene
         The photograph that the retina moves over. By default part of one in scikit-learn.
     full
-        Run every experiment at the paper's length, which takes about ten times as long.
+        Run every experiment at the paper's length, which takes ten minutes or more.
     """
     from reafference.experiments import forward_paper as paper
     from reafference.sim.retina import load_scene
