@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -48,3 +51,11 @@ def test_without_a_clock_it_still_shows_the_columns(log, capsys):
     assert main(["inspect", log, "--time", "none"]) == 0
     shown = capsys.readouterr().out
     assert "unknown rate" in shown and "--rate" in shown and "clipped" in shown
+
+
+def test_a_terminal_that_lacks_a_letter_stops_nothing(tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("time,η\n" + "".join(f"{k / 100},{k % 7}\n" for k in range(50)), "utf-8")
+    command = [sys.executable, "-m", "reafference", "inspect", log]
+    shown = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert b"sensor" in shown

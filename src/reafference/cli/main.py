@@ -1,6 +1,7 @@
 """The `reafference` command."""
 
 import gc
+import sys
 import warnings
 from collections.abc import Callable, Sequence
 
@@ -58,6 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def run() -> int:
     """`main` as a whole process, which can skip collecting the objects that imports make."""
     gc.set_threshold(200_000)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         return main()
     finally:
