@@ -71,6 +71,9 @@ class AlarmEstimator(BaseEstimator):
     def _learn(self, corpus: Corpus, inputs: Inputs) -> Alarm:
         raise NotImplementedError
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -80,11 +83,12 @@ class AlarmEstimator(BaseEstimator):
 def marked_down(y: Any) -> Bools:
     """Where the robot is down. Resampling may have left marks between 0 and 1."""
     marks = np.asarray(y, float).reshape(len(y), -1)
-    if marks.shape[1] > 1 or (abs(marks - 0.5) > 0.501).any():
+    if marks.shape[1] > 1:
+        raise InputError(f"The marks of falls (y) must be one column, not {marks.shape[1]}.")
+    if len(odd := marks[abs(marks - 0.5) > 0.501]):
         raise InputError(
-            "The marks of falls (y) must be one column of 1 where the robot is down and 0 "
-            f"elsewhere, not {marks.shape[1]} with values from {np.nanmin(marks):g} "
-            f"to {np.nanmax(marks):g}."
+            "The marks of falls (y) must be 1 where the robot is down and 0 elsewhere, "
+            f"not {odd[0]:g}."
         )
     return marks[:, 0] >= 0.5
 

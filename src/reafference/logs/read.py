@@ -7,13 +7,13 @@ import numpy as np
 
 from reafference.errors import InputError
 from reafference.files import PathLike
-from reafference.logs.holes import between, fill_cells
 from reafference.logs.roles import Role
 from reafference.logs.rows import FileRows, gather_rows, naming, open_columns
 from reafference.logs.stamps import agree, disagreements
 from reafference.logs.timeline import find_timeline, longest_fill
 from reafference.logs.wording import counted, listed
 from reafference.numerics.arrays import Bools, Floats, Ints
+from reafference.numerics.holes import between, fill_cells
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from reafference.logs.holes import between
 from reafference.logs.read import Log
 from reafference.logs.table import check_size
 from reafference.numerics.arrays import Floats
+from reafference.numerics.holes import between
 from reafference.numerics.recordings import recordings
 
 _SAME_RATE = 0.01

@@ -24,9 +24,12 @@ def recordings(n_rows: int, groups: ArrayLike | None) -> list[slice]:
         raise InputError(
             f"groups needs one label for each of the {n_rows} rows, but has shape {labels.shape}."
         )
-    if labels.dtype.kind == "f" and np.isnan(labels).any():
-        raise InputError(f"groups has no label for row {np.isnan(labels).argmax()}: it is NaN.")
-    joins = (np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist()
+    try:
+        joins = (np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist()
+    except TypeError as error:
+        raise InputError(f"groups has a missing label: {error}") from error
+    if labels.dtype.kind in "fO" and (missing := labels != labels).any():
+        raise InputError(f"groups has no label for row {missing.argmax()}: it is NaN.")
     return [slice(*bounds) for bounds in pairwise([0, *joins, n_rows])]
 
 

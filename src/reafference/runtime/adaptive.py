@@ -14,8 +14,9 @@ from reafference.numerics.recordings import pieces
 from reafference.numerics.simd import aligned_zeros, padded
 from reafference.runtime import adaptive_kernel as ak
 from reafference.runtime import volterra_kernel as vk
-from reafference.runtime.filter import Filter, as_sample
+from reafference.runtime.filter import Filter
 from reafference.runtime.frozen import freeze
+from reafference.runtime.inputs import as_sample
 from reafference.runtime.volterra import Volterra, weights_on_features
 
 MAX_TERMS = 200_000
@@ -120,6 +121,7 @@ class AdaptiveStream:
         start = _weights_of(volterra)
         n_outputs, n_terms = start.shape
         rule.check_size(n_terms)
+        self._n_terms = n_terms
         self._weights = slice(ak.WEIGHTS, ak.WEIGHTS + n_outputs)
         n_variances = n_terms if rule.name == "rls" else 0
         self._work = work = aligned_zeros(self._weights.stop + n_variances, padded(n_terms))
@@ -163,6 +165,12 @@ class AdaptiveStream:
     def reset(self) -> None:
         """Forget the past samples, as at the start of a recording. The weights stay."""
         self._layout[vk.CURSOR] = 0
+
+    def retune(self, rule: Rule) -> None:
+        """Go on with another step size, forgetting factor or regularization."""
+        if rule.name != self._rule.name:
+            raise InputError(f"The rule is {self._rule.name!r} until the next fit starts afresh.")
+        self._rule, self._settings[: ak.PEAK] = rule, rule.settings(self._n_terms)
 
     def sibling(self) -> "AdaptiveStream":
         """A stream with a past of its own that shares these weights, and all that they learn."""

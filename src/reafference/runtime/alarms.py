@@ -13,9 +13,8 @@ from reafference.numerics.recordings import pieces, recordings
 from reafference.runtime import alarm_kernel as ak
 from reafference.runtime import volterra_kernel as vk
 from reafference.runtime.events import CALM, DISTURBED, FALLING, UNUSABLE, Event, find_events
-from reafference.runtime.filter import as_sample
 from reafference.runtime.frozen import Frozen
-from reafference.runtime.inputs import Inputs
+from reafference.runtime.inputs import Inputs, as_sample
 from reafference.runtime.volterra import Volterra
 
 BRIDGE_SECONDS = 0.02
@@ -162,16 +161,16 @@ class FallAlarm(Alarm, kind="fall"):
 class AlarmStream:
     """One sample in, its surprise out, with the same results as `surprise`."""
 
-    __slots__ = ("_layout", "_memory", "_result", "_sample", "_scratch", "_watch")
+    __slots__ = ("_channels", "_layout", "_memory", "_result", "_sample", "_scratch", "_watch")
 
     def __init__(self, alarm: Alarm) -> None:
-        self.__setstate__(alarm.start())
+        self.__setstate__((*alarm.start(), alarm.channels))
 
     def step(self, x: Any) -> float:
         """Take the newest sample (n_channels,). Above 1 is an alarm, and NaN an unusable sample."""
         sample = self._sample
         is_plain = type(x) is np.ndarray and x.shape == sample.shape
-        sample[...] = x if is_plain else as_sample(x, len(sample))
+        sample[...] = x if is_plain else as_sample(x, len(sample), self._channels)
         return self._step_checked(sample)
 
     def _step_checked(self, sample: Floats) -> float:
@@ -183,10 +182,10 @@ class AlarmStream:
         self._layout[vk.CURSOR] = self._layout[ak.AGE] = 0
 
     def __getstate__(self) -> Any:
-        return self._layout.copy(), self._memory.copy(), self._scratch.copy()
+        return self._layout.copy(), self._memory.copy(), self._scratch.copy(), self._channels
 
     def __setstate__(self, state: Any) -> None:
-        self._layout, self._memory, self._scratch = state
+        self._layout, self._memory, self._scratch, self._channels = state
         self._sample, self._result = np.empty(self._layout[vk.N_CHANNELS]), np.empty(1)
         # Compiled here, so that the first tick is not late.
         self._watch = ak.watch.compile((typeof(self._layout), *[typeof(self._memory)] * 4))

@@ -7,12 +7,13 @@ import numpy as np
 from numba import typeof
 from numpy.typing import ArrayLike
 
-from reafference.errors import InputError
 from reafference.numerics.arrays import Floats
 from reafference.runtime import volterra_kernel as vk
 from reafference.runtime.frozen import Frozen
-from reafference.runtime.inputs import Inputs
+from reafference.runtime.inputs import Inputs, as_sample
 from reafference.runtime.volterra import Volterra
+
+_UNNAMED = frozenset({np.ndarray, list, tuple})
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,25 +51,25 @@ class Filter(Frozen, kind="filter"):
         return self.volterra.transform(self.inputs.rows(X), groups)
 
     def stream(self) -> "FilterStream":
-        return FilterStream(self.volterra)
+        return FilterStream(self.volterra, self.channels)
 
 
 class FilterStream:
     """One sample in, one out, with the same results as `transform`."""
 
-    __slots__ = ("_layout", "_memory", "_n_channels", "_output", "_sample", "_step")
+    __slots__ = ("_channels", "_layout", "_memory", "_n_channels", "_output", "_sample", "_step")
 
-    def __init__(self, volterra: Volterra) -> None:
-        self._attach(*volterra.start())
+    def __init__(self, volterra: Volterra, channels: tuple[str, ...] | None = None) -> None:
+        self._attach(*volterra.start(), channels)
 
     def step(self, x: Any) -> Floats:
         """Take the newest sample (n_channels,), and return the output (n_outputs,)."""
         try:
-            if len(x) != self._n_channels:
+            if type(x) not in _UNNAMED or len(x) != self._n_channels:
                 raise ValueError
             self._sample[...] = x
         except (TypeError, ValueError):
-            self._sample[...] = as_sample(x, self._n_channels)
+            self._sample[...] = as_sample(x, self._n_channels, self._channels)
         self._step(self._layout, self._memory)
         return self._output.copy()
 
@@ -76,7 +77,8 @@ class FilterStream:
         """Forget the past, as at the start of a recording."""
         self._layout[vk.CURSOR] = 0
 
-    def _attach(self, layout: Any, memory: Floats) -> None:
+    def _attach(self, layout: Any, memory: Floats, channels: tuple[str, ...] | None) -> None:
+        self._channels = channels
         self._layout, self._memory, self._n_channels = layout, memory, int(layout[vk.N_CHANNELS])
         # Compiled here, so that the first tick is not late and none pays for type dispatch.
         self._step = vk.step.compile((typeof(layout), typeof(memory)))
@@ -85,14 +87,7 @@ class FilterStream:
 
     # A copy's sample and output must be views of its own memory.
     def __getstate__(self) -> Any:
-        return self._layout.copy(), self._memory.copy()
+        return self._layout.copy(), self._memory.copy(), self._channels
 
     def __setstate__(self, state: Any) -> None:
         self._attach(*state)
-
-
-def as_sample(x: Any, n_channels: int) -> Floats:
-    """One sample given in any shape, such as a bare number for one channel."""
-    if np.size(x) != n_channels:
-        raise InputError(f"step takes one sample of {n_channels} values, not shape {np.shape(x)}.")
-    return np.ravel(x)

@@ -25,6 +25,7 @@ def freeze(fitted: Any) -> Any:
     """The frozen model that an estimator holds, or the model itself if it is one already."""
     model = getattr(fitted, "model_", fitted)
     if not isinstance(model, Frozen):
-        cause = "it is not fitted" if hasattr(fitted, "fit") else "it is not a reafference model"
+        ours = any(kind.__module__.startswith("reafference.") for kind in type(fitted).__mro__)
+        cause = "it is not fitted" if ours else "it is not a single reafference model"
         raise InputError(f"Cannot use this {type(fitted).__name__}: {cause}.")
     return model

@@ -47,16 +47,33 @@ class Inputs(Frozen, kind="inputs"):
         """`X` as an array (rows, channels). A frame's columns are matched by name."""
         columns = list(getattr(X, "columns", ()))
         if self.channels and columns and all(isinstance(name, str) for name in columns):
-            if missing := [name for name in self.channels if name not in columns]:
-                raise InputError(f"The model needs the channels {missing}; got {columns}.")
+            _require_all(self.channels, columns)
             X = X[list(self.channels)]
         values = np.asarray(X)
+        if values.dtype == object and hasattr(X, "astype"):  # So that pandas' NA becomes NaN.
+            values = np.asarray(X.astype(float))
         if values.shape[1:] != self.mean.shape:
             raise InputError(
                 f"Expected shape (rows, {len(self.mean)}), one column for each of "
                 f"{', '.join(self.names)}; got {values.shape}."
             )
         return values
+
+
+def as_sample(x: Any, n_channels: int, channels: tuple[str, ...] | None = None) -> Floats:
+    """One sample in any shape. A dict or a frame's row is matched to `channels` by name."""
+    names = list(x.keys() if hasattr(x, "keys") else getattr(x, "columns", ()))
+    if channels and names and all(isinstance(name, str) for name in names):
+        _require_all(channels, names)
+        x = [x[name] for name in channels]
+    if np.size(x) != n_channels:
+        raise InputError(f"step takes one sample of {n_channels} values, not shape {np.shape(x)}.")
+    return np.ravel(x)
+
+
+def _require_all(channels: tuple[str, ...], given: list[str]) -> None:
+    if missing := [name for name in channels if name not in given]:
+        raise InputError(f"The model needs the channels {missing}; got {given}.")
 
 
 def _measure(block: "Block") -> tuple[Moments, Floats]:

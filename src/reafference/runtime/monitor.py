@@ -130,7 +130,7 @@ class MonitorStream(FilterStream):
     __slots__ = ("_alarms", "level", "surprise")
 
     def __init__(self, monitor: Monitor) -> None:
-        super().__init__(monitor.filter.volterra)
+        super().__init__(monitor.filter.volterra, monitor.channels)
         self._alarms = [(alarm.stream(), alarm.level) for alarm in monitor.alarms]
         self.reset()
 

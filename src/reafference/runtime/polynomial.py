@@ -59,7 +59,7 @@ class Polynomial(Frozen, kind="polynomial"):
     def stream(self) -> FilterStream | WindowStream:
         if self.degree <= 2:
             return self.as_filter().stream()
-        return WindowStream(1, self.inputs.mean, lambda window: self.evaluate(window)[0])
+        return WindowStream(1, self.inputs, lambda window: self.evaluate(window)[0])
 
     def as_filter(self) -> Filter:
         """The same features as a Volterra filter of one tap."""

@@ -11,9 +11,8 @@ from numpy.typing import ArrayLike
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats, all_finite
 from reafference.numerics.recordings import recordings
-from reafference.runtime.filter import as_sample
 from reafference.runtime.frozen import Frozen
-from reafference.runtime.inputs import Inputs
+from reafference.runtime.inputs import Inputs, as_sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,22 +32,22 @@ class Taps(Frozen, kind="taps"):
         return out.reshape(len(values), self.n_taps * values.shape[1])
 
     def stream(self) -> "WindowStream":
-        return WindowStream(self.n_taps, self.inputs.mean, np.ndarray.flatten)
+        return WindowStream(self.n_taps, self.inputs, np.ndarray.flatten)
 
 
 class WindowStream:
     """A function of the last samples, newest first. A value that is not finite is held over."""
 
-    def __init__(self, n_taps: int, initial: Floats, function: Callable[[Floats], Floats]) -> None:
-        self._n_taps, self._initial, self._function = n_taps, initial, function
+    def __init__(self, n_taps: int, inputs: Inputs, function: Callable[[Floats], Floats]) -> None:
+        self._n_taps, self._inputs, self._function = n_taps, inputs, function
         self.reset()
 
     def reset(self) -> None:
-        self._window = np.tile(self._initial, (self._n_taps, 1))
+        self._window = np.tile(self._inputs.mean, (self._n_taps, 1))
         self._started = False
 
     def step(self, x: Any) -> Floats:
-        sample = as_sample(x, len(self._initial))
+        sample = as_sample(x, len(self._inputs.mean), self._inputs.channels)
         self._window[1:] = self._window[:-1]
         updated = self._window[:1] if self._started else self._window
         np.copyto(updated, sample, where=np.isfinite(sample))

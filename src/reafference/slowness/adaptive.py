@@ -20,7 +20,7 @@ from reafference.runtime.adaptive import (
 )
 from reafference.runtime.filter import Filter, FilterStream
 from reafference.runtime.frozen import freeze
-from reafference.runtime.inputs import Inputs
+from reafference.runtime.inputs import Inputs, as_sample
 from reafference.slowness.series import checked_rows, checked_y
 
 _SAMPLED_ROWS = 4096
@@ -114,6 +114,8 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         targets = y.reshape(len(y), -1)
         if fresh:
             self._begin(values, targets.shape[1], scalar=y.ndim == 1)
+        else:
+            self._stream.retune(self._rule)
         outputs = np.empty(targets.shape)
         labels = None if groups is None else np.asarray(groups)
         for rows in recordings(len(values), labels):
@@ -130,11 +132,10 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         It continues from `fit`, or from scratch. The output is a float if the target is a number.
         """
         if "_stream" not in self.__dict__:
-            self._begin(
-                np.reshape(x, (1, -1)),
-                None if target is None else np.size(target),
-                np.ndim(target) < 1,
-            )
+            n_outputs = None if target is None else np.size(target)
+            self._begin(np.reshape(x, (1, -1)), n_outputs, np.ndim(target) < 1)
+        if type(x) is not np.ndarray and self._filter.channels:
+            x = as_sample(x, self.n_features_in_, self._filter.channels)
         output = self._stream.step(x, target)
         return output.item() if self._scalar else output
 
@@ -173,6 +174,10 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         f, H = f / scale, H / np.outer(scale, scale)
         return c - (f - H @ center) @ center, f - 2 * H @ center, H
 
+    @property
+    def _rule(self) -> Rule:
+        return Rule(self.rule, self.step_size, self.forgetting, self.regularization)
+
     def _in_order(self, X: Any) -> Any:
         """A frame's columns in the order that the initial filter expects."""
         if self.initial is None or not hasattr(X, "columns"):
@@ -181,8 +186,7 @@ class AdaptiveVolterra(RegressorMixin, BaseEstimator):
         return inputs.rows(X) if inputs.channels else X
 
     def _begin(self, values: Floats, n_outputs: int | None, scalar: bool) -> None:
-        rule = Rule(self.rule, self.step_size, self.forgetting, self.regularization)
-        n_channels = values.shape[1]
+        rule, n_channels = self._rule, values.shape[1]
         if self.initial is None:
             center, scale = _standardization(values if self.rescale else values[:0])
             volterra = blank_volterra(center, scale, self.n_taps, n_outputs or 1, rule)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from math import ceil
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from reafference.errors import InputError, require_positive
 from reafference.numerics.arrays import Floats
@@ -43,8 +45,8 @@ class GuidedFilter(FilterEstimator):
     cutoff : float, optional
         In Hz. By default, 2.5 times the frequency of the targets' movement.
     targets : str, int or a sequence of them, optional
-        The channels to smooth, by name or column number. By default, all. If `fit` is given `y`,
-        that signal is smoothed in their place; `transform` still needs only the channels.
+        The channels to smooth, by name or column number. By default, all of them or, if `fit` is
+        given `y`, that signal; `transform` still needs only the channels.
     n_jobs : int, optional
         Threads for long fits. By default, every core.
 
@@ -76,10 +78,16 @@ class GuidedFilter(FilterEstimator):
         self.targets = targets
         self.n_jobs = n_jobs
 
+    def fit(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> Self:
+        """Learn from `X` (rows, channels). With `targets`, `y` is ignored, as a pipeline needs."""
+        return super().fit(X, y if self.targets is None else None, groups)
+
     def _learn(self, corpus: Corpus, inputs: Inputs | None) -> Filter:
         self._check(corpus)
         inputs = inputs or Inputs.of(corpus, float(self.rate))
-        columns = None if corpus.has_y else target_columns(self.targets, inputs)
+        columns = (
+            None if corpus.has_y and self.targets is None else target_columns(self.targets, inputs)
+        )
         signals = Signals(columns)
         self.cutoff_ = float(self.cutoff or signals.choose_cutoff(corpus, self.rate))
         period = self.rate / self.cutoff_

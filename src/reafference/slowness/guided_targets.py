@@ -30,7 +30,8 @@ def target_columns(targets: Target | Sequence[Target] | None, inputs: Inputs) ->
         return list(range(len(names)))
     columns = []
     for target in np.atleast_1d(np.array(targets, dtype=object)):
-        if isinstance(target, Integral) and -len(names) <= int(target) < len(names):
+        is_number = isinstance(target, Integral) and not isinstance(target, bool)
+        if is_number and -len(names) <= int(target) < len(names):
             columns.append(int(target) % len(names))
         elif target in names:
             columns.append(names.index(target))

@@ -11,7 +11,8 @@ from reafference.errors import InputError
 from reafference.numerics.arrays import Floats
 from reafference.numerics.lowpass import hindsight
 from reafference.runtime.adaptive import AdaptiveStream, Rule, as_filter, unit_mobility
-from reafference.runtime.filter import Filter, as_sample
+from reafference.runtime.filter import Filter
+from reafference.runtime.inputs import as_sample
 
 NLMS_STEP_SIZE = 0.01
 # For a guided filter, in periods of its cutoff: how long the reference waits, how long the data
@@ -36,7 +37,7 @@ class RecalibratingStream:
     Parameters
     ----------
     filter : fitted SlowFilter or GuidedFilter, or a loaded model
-    teacher : stream, optional
+    teacher : stream or fitted filter, optional
         Its ``step(x)`` gives the signal to follow, and it has ``reset()``. An SFA module needs
         one, such as `LeakyIntegrators`. For a guided filter that was fitted to a `y`, it gives
         that signal before smoothing; the default is the mix of channels that came closest to it.
@@ -57,6 +58,7 @@ class RecalibratingStream:
 
     def __init__(self, filter: Any, teacher: Any = None) -> None:
         self._filter = model = as_filter(filter)
+        teacher = teacher.stream() if hasattr(teacher, "stream") else teacher
         self._teacher = _Mixer(model) if teacher is None else teacher
         self._rule = Rule("nlms", NLMS_STEP_SIZE)
         self._kernel: Floats = np.ones(1)
@@ -73,14 +75,15 @@ class RecalibratingStream:
 
     def step(self, x: Any) -> Floats:
         """Take the newest sample (n_channels,), and return the output (n_outputs,)."""
-        sample = np.array(as_sample(x, self._filter.volterra.n_channels), dtype=float)
+        model = self._filter
+        sample = np.array(as_sample(x, model.volterra.n_channels, model.channels), dtype=float)
         output = self._runner.step(sample)
         self._samples.append(sample)
         self._signals[:-1] = self._signals[1:]
         # A sample that is not finite would stay in a teacher with feedback for good.
         self._signals[-1] = self._teacher.step(sample) if np.isfinite(sample).all() else np.nan
         if len(self._samples) == self._samples.maxlen:
-            is_warm = self._age >= self._filter.volterra.n_samples
+            is_warm = self._age >= model.volterra.n_samples
             self._learner.step(self._samples[0], self._kernel @ self._signals if is_warm else None)
             if self._lessons:
                 self._rehearser.step(*self._lessons[self._age % len(self._lessons)])

@@ -1,6 +1,7 @@
 """What the time-series estimators share in meeting scikit-learn's conventions."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,14 +12,19 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats
 from reafference.numerics.corpus import Corpus, Rows
+from reafference.numerics.holes import fill_cells
 from reafference.numerics.recordings import recordings
 from reafference.runtime.filter import Filter
 from reafference.runtime.inputs import Inputs
 
+_LONGEST_HOLE = 5
+
 
 def checked_rows(estimator: BaseEstimator, X: Any, fitting: bool) -> Floats:
     """`X` as a numeric array (rows, channels), which is not copied if it is one already."""
-    if not fitting:
+    if fitting:
+        vars(estimator).pop("model_", None)  # Or a failed fit would leave it under new names.
+    else:
         check_is_fitted(estimator)
     plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size
     if plain and not hasattr(estimator, "feature_names_in_"):
@@ -27,6 +33,11 @@ def checked_rows(estimator: BaseEstimator, X: Any, fitting: bool) -> Floats:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
             return X
+    for name, dtype in zip(
+        getattr(X, "columns", ()), np.ravel(getattr(X, "dtypes", ())), strict=False
+    ):
+        if str(dtype).lower().startswith(("date", "time")):
+            raise InputError(f"The column {name} is a clock, not a channel. Leave it out.")
     return validate_data(estimator, X, reset=fitting, ensure_all_finite=False)
 
 
@@ -44,19 +55,33 @@ def as_corpus(estimator: BaseEstimator, X: Any, y: Any, groups: ArrayLike | None
     if y is not None:
         y = checked_y(y, len(values))
         y = y.reshape(len(y), -1)
-    rows = Rows(values, y, None if groups is None else np.asarray(groups))
-    if (
-        groups is not None
-        and (n_runs := len(recordings(len(values), groups))) > len(values) / 2 > 1
-    ):
+    parts = recordings(len(values), groups)
+    if groups is not None and len(parts) > len(values) / 2 > 1:
         raise InputError(
-            f"groups splits the {len(values)} rows into {n_runs} recordings. A recording is a run "
-            "of equal labels: keep its rows together, in the order of time."
+            f"groups splits the {len(values)} rows into {len(parts)} recordings. A recording is a "
+            "run of equal labels: keep its rows together, in the order of time."
         )
-    if lost := len(values) - sum(part.stop - part.start for part in rows.stretches):
-        warnings.warn(f"Left out {lost} rows with values that are not finite.", stacklevel=3)
+    rows = Rows(values, y, None if groups is None else np.asarray(groups))
+    if rows.stretches != parts:
+        rows = _bridged(rows, parts, channel_names(estimator))
     n_jobs = getattr(estimator, "n_jobs", None)
     return Corpus([rows], values.shape[1], channel_names(estimator), n_jobs, has_y=y is not None)
+
+
+def _bridged(rows: Rows, parts: list[slice], names: tuple[str, ...] | None) -> Rows:
+    """With short holes filled. Cutting at each would leave pieces shorter than a model's memory."""
+    values = rows.values.astype(np.float64)
+    if len(empty := np.flatnonzero(~np.isfinite(values).any(axis=0))):
+        raise InputError(f"The channel {names[empty[0]] if names else empty[0]} is all NaN or inf.")
+    numbers = np.repeat(range(len(parts)), [part.stop - part.start for part in parts])
+    filled = fill_cells(values, numbers, _LONGEST_HOLE, np.zeros(values.shape[1], bool)).sum()
+    rows = replace(rows, values=values)
+    lost = len(values) - sum(part.stop - part.start for part in rows.stretches)
+    warnings.warn(
+        f"Some values are not finite. Filled {filled} in short holes, and left out {lost} rows.",
+        stacklevel=4,
+    )
+    return rows
 
 
 def channel_names(estimator: BaseEstimator) -> tuple[str, ...] | None:
@@ -79,6 +104,9 @@ class SeriesTransformer(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self.model_.stream()
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
 
 class FilterEstimator(SeriesTransformer):
     """An estimator whose result is a `Filter`."""
@@ -86,7 +114,7 @@ class FilterEstimator(SeriesTransformer):
     model_: Filter
 
     def fit(self, X: Any, y: Any = None, groups: ArrayLike | None = None) -> Self:
-        """Learn from `X` (rows, channels). Rows that are not finite are left out."""
+        """Learn from `X` (rows, channels). Up to five missing samples in a row are filled in."""
         return self.fit_corpus(as_corpus(self, X, y, groups))
 
     def fit_corpus(self, corpus: Corpus, inputs: Inputs | None = None) -> Self:
