@@ -11,6 +11,11 @@ from reafference.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+_DATA_SUFFIXES = {
+    *(".csv", ".tsv", ".txt", ".log", ".dat", ".npy", ".npz", ".mat", ".parquet", ".xlsx"),
+    *(".bag", ".mcap", ".db3", ".ulg", ".mp4", ".mkv", ".avi", ".mov", ".webm"),
+}
+
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
@@ -39,6 +44,14 @@ def refuse_overwrite(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) ->
                 raise InputError(
                     f"Writing {output} would overwrite the input {source}. Choose another --out."
                 )
+
+
+def refuse_other_kind(output: Path, *own: str) -> None:
+    """Stop if a mistyped output would replace data, whose name ends in none of `own`."""
+    if output.is_file() and output.suffix.lower() in _DATA_SUFFIXES - set(own):
+        raise InputError(
+            f"{output} is another kind of file, and would be lost. Choose another --out."
+        )
 
 
 def as_cell(text: str) -> str:

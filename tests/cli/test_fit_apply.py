@@ -134,3 +134,43 @@ def test_demo_catches_its_push_and_predicts_its_camera(tmp_path, capsys):
     predicted = rf.load(tmp_path / "demo/camera.npz").predict(before, commands)
     frame_mean = before.mean(axis=(1, 2), keepdims=True)
     assert np.mean((predicted - after) ** 2) < 0.8 * np.mean((frame_mean - after) ** 2)
+
+
+def test_a_mistyped_output_replaces_no_data(tmp_path, capsys):
+    walk(1).write_csv("other.csv")
+    np.savez("data.npz", frames=np.ones(3))
+    assert run("fit walk.csv --out m.npz") == run("fit walk.csv --out m.npz") == 0
+    kept = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for command in (
+        "fit walk.csv --out other.csv",
+        "fit walk.csv --out data.npz",
+        "export m.npz --out other.csv",
+        "apply m.npz walk.csv --out data.npz",
+    ):
+        assert run(command) == 1 and "would be lost" in capsys.readouterr().err
+    assert kept == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+def test_a_lone_glitch_does_not_change_the_model(capsys):
+    frame = walk().with_columns(fallen=False)
+    frame[1234, "sway"] = -9999.0
+    frame.write_csv("glitch.csv")
+    assert run("fit glitch.csv --out glitch.npz") == run("fit walk.csv --out clean.npz") == 0
+    said = capsys.readouterr().out
+    assert "1 glitch value in sway" in said and "--falls fallen" in said
+    glitch, clean = (rf.load(f"{name}.npz").transform(walk(1)) for name in ("glitch", "clean"))
+    assert np.std(glitch - clean) < 0.005
+
+
+def test_apply_goes_on_filtering_while_another_channel_is_missing():
+    holed = walk(1).with_columns(roll=pl.when(~pl.col("time").is_between(10, 11)).then("roll"))
+    holed.write_csv("holed.csv")
+    assert run("fit walk.csv --out m.npz") == run("apply m.npz holed.csv --out out.csv") == 0
+    result, model = pl.read_csv("out.csv", infer_schema_length=None), rf.load("m.npz")
+    np.testing.assert_allclose(result["sway"], model.transform(holed)[:, 0], atol=1e-6)
+    np.testing.assert_array_equal(result["alarm"], model.levels(holed))
+
+
+def test_a_log_that_an_option_swallowed_is_explained(capsys):
+    assert run("fit --target sway walk.csv --out m.npz") == 1
+    assert "Name the logs first" in capsys.readouterr().err

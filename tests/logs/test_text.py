@@ -77,6 +77,8 @@ FORMS = {
     "printed lists": table("time,ax,ay,az", "[{t}, {x}, {y}, {z}]"),
     "JSON lines": table("", '{{"time": {t}, "ax": {x}, "ay": {y}, "az": {z}}}'),
     "closing semicolon": table("time,ax,ay,az", "{t},{x},{y},{z};"),
+    "units in the cells": table("Time,ax,ay,az", "{t} sec,{x} g,{y} g,{z} m/s^2"),
+    "a tag before the labels": table("", "imu: t={t} ax={x} ay={y} az={z}"),
     "typographic minus": PLAIN.replace("-", "−"),
     "old Mac line ends": PLAIN.replace("\n", "\r"),
     "doubled line ends": PLAIN.replace("\n", "\r\r\n"),
@@ -345,3 +347,32 @@ def test_any_table_is_read_or_refused(tmp_path_factory, rows, separator, rate):
         assert str(error).startswith(str(path))
     else:
         assert np.isfinite(log.values).all() and len(log.time) == len(log.values)
+
+
+@pytest.mark.parametrize(
+    ("header", "line", "names"),
+    [
+        ("", "acc: {x} {y}\ngyr: {z} {z}", ("acc/column_2", "acc/column_3", "gyr/column_2")),
+        ("", ">ax:{x}\n>ay:{y}\n>az:{z}", ("ax/column_2", "ay/column_2", "az/column_2")),
+        ("", "A,{ms},{x},{y}\nG,{ms},{z},0", ("A/column_3", "A/column_4", "G/column_3")),
+        ("time,I,a,b", "{t},0,{x},{y}\n{t},1,{z},0", ("0/a", "0/b", "1/a")),
+    ],
+)
+def test_sources_that_take_turns_get_their_own_channels(read, header, line, names):
+    log = read(table(header, line), rate=100)
+    assert log.channels[:3] == names
+    np.testing.assert_array_equal(log.values[:, :3], VALUES)
+
+
+def test_unnamed_seconds_and_nanoseconds_are_one_clock(read):
+    log = read(table("", "{d:%s},{d.microsecond}000,imu,{x},{y},{z}"))
+    assert log.rate == 100
+    np.testing.assert_array_equal(log.values, VALUES)
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_grouped_whole_numbers_are_not_read_as_fractions(read, mark):
+    counts = np.random.default_rng(0).integers(-3000, 3000, 200)
+    rows = [f"{10 * k};{count:,}".replace(",", mark) for k, count in enumerate(counts)]
+    with pytest.raises(InputError, match="thousands separator"):
+        read("\n".join(["ms;ax", *rows]))

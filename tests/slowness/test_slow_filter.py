@@ -74,10 +74,10 @@ def test_awkward_channels_change_nothing():
     np.testing.assert_allclose(rf.SlowFilter().fit_transform(awkward), expected, atol=1e-9)
 
 
-def test_rows_that_are_not_finite_split_the_recording():
+def test_a_long_hole_splits_the_recording():
     X = sensors(2000)
-    holed = np.insert(X, 900, np.nan, axis=0)
-    with pytest.warns(UserWarning, match="1 rows"):
+    holed = np.insert(X, [900] * 6, np.nan, axis=0)
+    with pytest.warns(UserWarning, match="6 rows"):
         module = rf.SlowFilter().fit(holed)
     expected = rf.SlowFilter().fit(X, groups=np.arange(2000) >= 900)
     np.testing.assert_allclose(module.transform(X), expected.transform(X), atol=1e-10)

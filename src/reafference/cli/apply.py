@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reafference.cli.console import Names, progress, say, show_table
-from reafference.files import refuse_overwrite
+from reafference.files import refuse_other_kind, refuse_overwrite
 
 
 def apply(
@@ -42,6 +42,7 @@ def apply(
     from reafference.workflows.apply import load_monitor, write_outputs
 
     refuse_overwrite([out], [model, log])
+    refuse_other_kind(out, ".csv", ".tsv", ".txt")
     monitor = load_monitor(model)
     with progress("Filtering"):
         read = read_for_model(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reafference.cli.console import say
-from reafference.files import refuse_overwrite
+from reafference.files import refuse_other_kind, refuse_overwrite
 
 
 def export(model: Path, /, *, out: Path, double: bool = False, self_test: bool = False) -> None:
@@ -24,6 +24,7 @@ def export(model: Path, /, *, out: Path, double: bool = False, self_test: bool =
     from reafference.runtime.model_file import load
 
     refuse_overwrite([out, self_test_path(out)] if self_test else [out], [model])
+    refuse_other_kind(out)
     written = export_c(load(model), out, double, self_test)
     say(
         f"Wrote {out}: {written.constant_bytes / 1000:.1f} kB of constants and "

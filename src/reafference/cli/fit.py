@@ -4,15 +4,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from reafference.cli.console import Names, cluster, progress, say, show_table
+from reafference.errors import InputError
 
 if TYPE_CHECKING:
     from reafference.workflows.fit import Fitted
 
 
 def fit(
-    logs: list[Path],
-    /,
-    *,
+    *logs: Path,
     out: Path,
     rate: float | None = None,
     channels: Names = None,
@@ -57,6 +56,8 @@ def fit(
     from reafference.logs.fleet import find_logs, open_fleet
     from reafference.workflows.fit import Recipe, fit_logs, page_beside, write_fitted
 
+    if not logs and (target or channels):
+        raise InputError("Name the logs first: --target and --channels take every word after them.")
     page = page_beside(out, find_logs(logs))
     with cluster(scheduler):
         with progress("Checking the logs"):

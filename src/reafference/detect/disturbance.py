@@ -119,6 +119,8 @@ class DisturbanceDetector(AlarmEstimator):
             raise InputError(
                 f"The disturbance alarm needs at least {MIN_ROWS} rows of normal movement that "
                 f"have {lags.edges[-1] - 1} usable rows before them, but there are {n_used}."
+                + " Rows marked as down, and those near them, do not count."
+                * corpus.has_y
             )
         return passes, folds
 

@@ -75,9 +75,9 @@ class Clock:
 
 def find_clocks(table: Table) -> list[Clock]:
     """The table's clocks, in its order."""
-    clocks: list[Clock] = []
+    clocks = _unnamed_pair(table)
     previous = None
-    for name in table.columns:
+    for name in list(table.columns)[2 * len(clocks) :]:
         if previous and _continues(previous, name):
             previous = replace(previous, parts=previous.parts | {name: _named_unit(table, name)})
             clocks = [clock for clock in clocks if clock.name != previous.name]
@@ -242,6 +242,19 @@ def _looks_like_time(table: Table, name: str) -> bool:
     first, *others = table.columns
     after_index = np.all(np.diff(as_numbers(table.columns[first][:9])) == 1)
     return name == first or bool(name == others[0] and after_index)
+
+
+def _unnamed_pair(table: Table) -> list[Clock]:
+    """Seconds and nanoseconds in the first two columns: one steps as the other turns over."""
+    names = list(table.columns)[:2]
+    if len(names) < 2 or not table.unnamed.issuperset(names):
+        return []
+    seconds, nanos = (as_numbers(table.columns[name][:SAMPLE_ROWS]) for name in names)
+    turns = nanos[1:] < nanos[:-1]
+    in_step = turns.any() and np.array_equal(turns, seconds[1:] == seconds[:-1] + 1)
+    if in_step and is_whole(seconds) and nanos.min() >= 0 and 1e8 < nanos.max() < 1e9:
+        return [Clock(table, dict(zip(names, (1.0, 1e-9), strict=True)))]
+    return []
 
 
 def _continues(clock: Clock, name: str) -> bool:

@@ -41,7 +41,7 @@ class Columns:
 
         Columns in `but` have another use, and are chosen only by their own name.
         """
-        self.roles |= {name: Role.MARKER for name in but if self.roles[name] is not Role.EMPTY}
+        self.roles |= dict.fromkeys(but, Role.MARKER)
         sensors = self.having(Role.SENSOR)
         if wanted is None:
             if not sensors:

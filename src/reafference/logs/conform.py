@@ -31,6 +31,7 @@ def read_for_model(
     """Read a log so that a model can take its `values` and `groups`.
 
     The model's output for the file's own rows is ``output[log.file_rows]``, at ``log.file_time``.
+    A long stretch of missing cells stays NaN, as the robot would meet it.
 
     Parameters
     ----------
@@ -52,9 +53,10 @@ def read_for_model(
                 f"({listed(inputs.names)}), and the log gives {len(chosen)} ({listed(chosen)}). "
                 "Name the log's columns, in the model's order, with --channels."
             )
-        log = evenly_spaced(gather_rows(columns, chosen, time, rate), rate)
+        log = evenly_spaced(gather_rows(columns, chosen, time, rate), rate, keep_holes=True)
         log = at_rate(log, inputs.rate or log.rate)
-        factors = unit_factors(inputs, Scale.of(log.values, log.groups))
+        whole = slice(None) if log.file_usable.all() else np.isfinite(log.values).all(axis=1)
+        factors = unit_factors(inputs, Scale.of(log.values[whole], log.groups[whole]))
         if np.all(factors == 1):
             return log
         note = report_units("The scale differs from training", log.channels, factors, any_scale)

@@ -135,6 +135,7 @@ def _fitted(line: str, layout: Layout) -> list[str] | None:
         if len(cells) == n_used - 1 and not commented and _starts_with_row_names(layout):
             cells = ["", *cells]
         spare_names = cells is splits[0] and dialect.separator != " " and layout.width > 1
+        spare_names &= not any(map(dialect.is_number, cells))
         if n_used <= len(cells) and (len(cells) <= layout.width or spare_names):
             if re.fullmatch(r"[\d:.]+", cells[0]) and ":" in cells[0]:
                 cells[0] = ""  # A serial monitor stamps the header too.

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, product
 
 from reafference.errors import InputError
@@ -13,7 +13,7 @@ from reafference.logs.table import check_size
 COMMENT = r"^\s*(#|//|%|; ?[A-Za-z][^;]*$)"
 MISSING = r"(?i)^([-+]?(nan(\(ind\))?|inf(inity)?|ovf)|n/?a|null|none|nat|-+|\?|#.*)?$"
 LABEL = r"^[\[({]*\s*(?:[\x22']?([A-Za-z_][\w .]*)[\x22']?\s*[:=]\s*)?[\[(]*"
-CLOSING = r"[\])}]*;?$"
+CLOSING = r"( (s|sec|g|m/s\^?[2²]|rad/s|deg/s|dps|deg ?C?|°C|[uµ]T))?[\])}]*;?$"
 
 _SAMPLE_LINES = 100
 # For each decimal mark: what may stand between thousands, and a number.
@@ -24,15 +24,20 @@ _NUMBER = {
     )
     for mark, group in GROUPING.items()
 }
+_TAG = r"^\s*>?([A-Za-z_][\w ]*?)\s*[:=]\s*"
 _SECONDS_COMMA = re.compile(r":\d\d,\d+$")
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """How a line splits into cells. A space as the separator stands for any run of blanks."""
+    """How a line splits into cells. A space as the separator stands for any run of blanks.
+
+    Lines are `tagged` if they open with labels that take turns, such as ``acc:`` and ``gyr:``.
+    """
 
     separator: str
     decimal: str
+    tagged: bool = False
 
     @property
     def rewrites(self) -> list[tuple[str, str]]:
@@ -41,12 +46,16 @@ class Dialect:
             (r"\s->\s+", self.separator),  # A serial monitor's stamp is a cell of its own.
             (r'"([\w .]+)" *:', r"\1:"),  # A quoted label.
         ]
+        rewrites += [(_TAG, rf"\1{self.separator}")] * self.tagged
         if self.separator != " ":
             return [*rewrites, (f'[{self.separator}] +"', f'{self.separator}"')]
         return [
             *rewrites,
             (r"(\d[-/.]\d+[-/.]\d+) (\d+:\d\d)", r"\1T\2"),  # A date stays with its time,
-            (r"(\w) ?([:=]) +", r"\1\2"),  # and a label with its number.
+            (
+                r"(\w) ?([:=]) +([^A-Za-z]|(?i:nan|inf|ovf))",
+                r"\1\2\3",
+            ),  # and a label with its number.
         ]
 
     def rewrites_for(self, lines: list[str]) -> list[tuple[str, str]]:
@@ -120,12 +129,13 @@ def find_layout(lines: list[str]) -> Layout:
     spread = lines[-1 : -max(len(lines) // 4, 30) - 1 : -(len(lines) // (4 * _SAMPLE_LINES) | 1)]
     body = _with_digits(spread[::-1]) or _with_digits(lines)[-_SAMPLE_LINES:]
     body = body[len(body) // 2 :] if len(lines) < 60 else body
-    dialects = [Dialect(*marks) for marks in product(",;\t| ", ".,")]
+    tagged = _are_tagged(_with_digits(lines[-_SAMPLE_LINES:]))
+    dialects = [Dialect(*marks, tagged) for marks in product(",;\t| ", ".,")]
     check_size(0, max((len(d.split(line)) for d in dialects for line in body[-1:]), default=0))
     few = body[:: max(1, len(body) // 8) | 1]
     dialect = max(dialects, key=lambda dialect: _score(dialect, few))
     if dialect.separator != ",":  # A few lines may all hold whole numbers.
-        marks = (Dialect(dialect.separator, mark) for mark in ".,")
+        marks = (replace(dialect, decimal=mark) for mark in ".,")
         dialect = max(marks, key=lambda dialect: _score(dialect, body))
 
     sample = [row for row in map(dialect.split, body) if any(map(dialect.holds_number, row))]
@@ -141,12 +151,31 @@ def find_layout(lines: list[str]) -> Layout:
         _is_numeric(dialect, [row[column] for row in sample if column < len(row)])
         for column in range(max(widths))
     ]
+    for cells in zip(*sample, strict=False):
+        _refuse_grouped_integers(cells)
     start = _first_row(lines, dialect, numeric, min(widths))
     return Layout(dialect, start, numeric, min(widths), sample)
 
 
 def _with_digits(lines: list[str]) -> list[str]:
     return [line for line in lines if re.search(r"\d", line) and not is_comment(line)]
+
+
+def _are_tagged(lines: list[str]) -> bool:
+    tags = Counter(match[1] for line in lines if (match := re.match(_TAG + r"[-+.\d]", line)))
+    return sum(count >= 5 for count in tags.values()) > 1 and tags.total() > 0.9 * len(lines)
+
+
+def _refuse_grouped_integers(cells: tuple[str, ...]) -> None:
+    """Where 991 stands among 1.024 and 1.107, and nothing else does, the mark is no decimal one."""
+    hundreds = [cell for cell in cells if re.fullmatch(r"-?[1-9]\d\d", cell)]
+    marked = [cell for cell in cells if not re.fullmatch(r"-?\d{0,3}", cell)]
+    grouped = (re.fullmatch(r"-?[1-9]\d{0,2}([.,]\d{3})+", cell) for cell in marked)
+    if hundreds and len(marked) >= 10 and all(grouped):
+        raise InputError(
+            f"A column holds both {hundreds[0]} and {marked[0]}, whose mark seems to group "
+            "thousands. Export the numbers without a thousands separator."
+        )
 
 
 def _score(dialect: Dialect, lines: list[str]) -> float:

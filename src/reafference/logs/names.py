@@ -61,13 +61,16 @@ def find_family(name: str, sensors: Iterable[str], fields: Mapping[str, str]) ->
     return [s for s in sensors if pattern.fullmatch(s) or pattern.fullmatch(fields[s])]
 
 
-def no_such_column(names: Iterable[str], columns: Collection[str]) -> InputError:
+def no_such_column(names: Collection[str], columns: Collection[str]) -> InputError:
     lowered = {column.casefold(): column for column in columns}
     missing = []
     for name in list(names)[:10]:
         near = [lowered[match] for match in get_close_matches(name.casefold(), lowered)]
         missing.append(repr(name) + (f" (nearest: {', '.join(near)})" if near else ""))
-    return InputError(f"It has no column {', '.join(missing)}. It has: {listed(columns, 40)}.")
+    hint = " Separate names with spaces." * any("," in name for name in names)
+    return InputError(
+        f"It has no column {', '.join(missing)}. It has: {listed(columns, 40)}.{hint}"
+    )
 
 
 @lru_cache(maxsize=2**14)

@@ -94,8 +94,11 @@ def read_log(
         return evenly_spaced(gather_rows(columns, columns.choose(channels), time, rate), rate)
 
 
-def evenly_spaced(rows: FileRows, rate: float | None) -> Log:
-    """Settle the rate, fill short dropouts and missing cells, and split at long gaps."""
+def evenly_spaced(rows: FileRows, rate: float | None, keep_holes: bool = False) -> Log:
+    """Settle the rate, fill short dropouts and missing cells, and split at long gaps.
+
+    With `keep_holes`, a long stretch of missing cells stays NaN, and its rows stay.
+    """
     if rows.time is None:
         counters = rows.columns.having(Role.COUNTER)
         hint = f", or name a clock such as {counters[0]} with --time" if counters else ""
@@ -122,7 +125,7 @@ def evenly_spaced(rows: FileRows, rate: float | None) -> Log:
         groups[timeline.starts] = 1
         groups = np.cumsum(groups)
     log = Log(values, rows.channels, rate, time, groups, tuple(notes), rows.time, file_rows, usable)
-    return log if usable.all() else _without_holes(log, held)
+    return log if usable.all() else _without_holes(log, held, keep_holes)
 
 
 def _finite_rows(values: Floats) -> Bools:
@@ -162,7 +165,7 @@ def _settled_rate(rows: FileRows, measured: float, given: float | None, notes: l
     return float(given or measured)
 
 
-def _without_holes(log: Log, held: Bools) -> Log:
+def _without_holes(log: Log, held: Bools, keep_long: bool) -> Log:
     names, notes = np.array(log.channels), list(log.notes)
     filled = fill_cells(log.values, log.groups, longest_fill(log.rate), held)
     if filled.any():
@@ -171,7 +174,7 @@ def _without_holes(log: Log, held: Bools) -> Log:
         )
     missing = np.isnan(log.values)
     kept = np.asarray(~missing.any(axis=1))
-    if kept.all():
+    if kept.all() or (keep_long and kept.any()):
         return replace(log, notes=tuple(notes))
     lacking = listed(names[missing.any(axis=0)])
     if not kept.any():

@@ -53,6 +53,6 @@ def at_rate(log: Log, rate: float) -> Log:
 
 
 def _trailing_mean(values: Floats, width: int) -> Floats:
-    sums = np.cumsum(values - values[0], axis=0)
-    sums[width:] -= sums[:-width].copy()
-    return values[0] + sums / width
+    from scipy.ndimage import convolve1d
+
+    return convolve1d(values, np.full(width, 1 / width), 0, mode="nearest", origin=-(width // 2))

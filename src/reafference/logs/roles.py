@@ -106,6 +106,8 @@ def _is_counter(table: Table, name: str, parts: list[str], sample: Floats, whole
         return rising and is_first and bool(np.mean(np.abs(steps - step) <= 0.2 * step) > 0.9)
     if any(map(_COUNTER.fullmatch, parts)) and np.sum(steps > 0) > 2 * np.sum(steps < 0):
         return True
+    if name in table.unnamed and steps.min() >= 0 and np.mean(steps > 0) > 0.2:
+        return True  # Stamps, which rows of several sources may share.
     return rising and (is_first or name in table.unnamed or bool(np.mean(steps == step) > 0.9))
 
 

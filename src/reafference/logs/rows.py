@@ -112,4 +112,5 @@ def _shared_clock(
     if table is not lead:
         raise InputError(f"{table.topic} and {lead.topic} share no clock, or no stretch of time.")
     order = np.arange(lead.n_rows) * 0.1
-    return order, order if rows is None else order[rows]
+    # Without a clock, the lines up to the next of these rows belong to the same turn.
+    return order, order if rows is None else np.append(order[rows][1:] - 0.05, order[-1])

@@ -1,5 +1,6 @@
 """A log as a corpus's source: a small object that reads its file wherever it is asked to."""
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,8 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from reafference.errors import InputError
+from reafference.logs.glitches import blank_glitches
 from reafference.logs.read import Log, evenly_spaced
 from reafference.logs.resample import at_rate
+from reafference.logs.roles import Role
 from reafference.logs.rows import FileRows, gather_rows, naming, open_columns
 from reafference.logs.table import parsing
 from reafference.numerics.arrays import Floats
@@ -18,6 +21,7 @@ from reafference.numerics.corpus import Rows
 
 # Reading takes three times the memory of its result, and polars uses every core for one file.
 ONE_AT_A_TIME = threading.Lock()
+_FALLS = re.compile(r"(?i)fall|fell")
 _CHANGED = "It changed while it was in use. Copy it, and use the copy."
 
 
@@ -48,6 +52,10 @@ class LogFile:
             names = columns.choose(self.channels, but=y)
             both = list(dict.fromkeys(names + y))
             rows = gather_rows(columns, both, self.time, self.given_rate)
+            rows.notes.extend(blank_glitches(rows.values[:, : len(names)], names))
+            falls = [name for name in columns.having(Role.MARKER) if _FALLS.search(name)]
+            if falls and not self.y:
+                rows.notes.append(f"Falls count as normal movement without --falls {falls[0]}.")
             log = evenly_spaced(rows, self.given_rate)
             log = at_rate(log, self.rate or log.rate)
             found = replace(

@@ -123,7 +123,7 @@ def _settle_unit(found: Stamps, clock: Clock, seconds: Floats, expected: float |
     )
     found.notes.append(
         f"The clock {clock.name} has no unit. Read as {called}, it gives {rate:.4g} Hz"
-        + ("." if expected else "; give --rate if that is wrong.")
+        + ("." if expected else "; if that is wrong, give the rate or name the unit.")
     )
 
 

@@ -14,6 +14,7 @@ from reafference.numerics.arrays import Bools, Floats
 
 _SOURCE_WORD = re.compile(
     r"sensor|imu|device\w*|type|kind|source|topic|node|name|id|address|mac|channel|variable|joint"
+    r"|inst(ance)?"
 )
 
 
@@ -29,10 +30,11 @@ def widened(table: Table) -> Table:
         name: column
         for name, column in table.columns.items()
         if name in clocks
-        or name == key
         or is_about_time(table, name)
         or not column.dtype.is_numeric()
+        or (name in table.unnamed and column.is_sorted() and column[0] != column[-1])
     }
+    shared[key] = sources
     check_size(table.n_rows, len(names) * len(table.columns))
     columns = shared | {
         f"{source}/{name}": column.set(sources.ne_missing(source), None)
@@ -94,6 +96,7 @@ def _names_the_source(table: Table, name: str) -> bool:
     column = table.columns[name][:SAMPLE_ROWS]
     parts = words(name)
     called = all(map(_SOURCE_WORD.fullmatch, parts[-1:])) and bool(parts)
+    called |= parts == ["i"] and column.n_unique() <= 4 and _repeats_its_stamps(table)
     if not (called or (name in table.unnamed and column.dtype == pl.String)):
         return False
     if column.dtype.is_nested() or not 2 <= column.n_unique() <= min(64, len(column) / 8):
@@ -103,6 +106,11 @@ def _names_the_source(table: Table, name: str) -> bool:
     if is_time or turns <= max(8, len(column) / 100):
         return False
     return called or any(_jumps_between(column, other) for other in table.columns.values())
+
+
+def _repeats_its_stamps(table: Table) -> bool:
+    stamps = (clock.seconds(slice(SAMPLE_ROWS)) for clock in find_clocks(table)[:1])
+    return any(np.mean(np.diff(seconds) == 0) > 0.4 for seconds in stamps)
 
 
 def _jumps_between(sources: pl.Series, column: pl.Series) -> bool:

@@ -3,6 +3,7 @@
 import json
 import pkgutil
 import zipfile
+from contextlib import suppress
 from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
@@ -46,6 +47,13 @@ def load(path: PathLike) -> Any:
         f"{path} has format version {header['version']}, from a newer reafference; "
         f"this one reads up to version {FORMAT_VERSION}. Upgrade to open it."
     )
+
+
+def holds_other_arrays(path: PathLike) -> bool:
+    """Whether `path` is an .npz, but not one that `save` wrote."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return "header.npy" not in archive.namelist()
+    return False
 
 
 def _encode(value: Any, name: str, arrays: dict[str, Any]) -> Any:

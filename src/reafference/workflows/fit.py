@@ -16,7 +16,7 @@ from reafference.detect.base import marked_down
 from reafference.detect.disturbance import DisturbanceDetector
 from reafference.detect.fall import FallPredictor
 from reafference.errors import InputError
-from reafference.files import refuse_overwrite
+from reafference.files import refuse_other_kind, refuse_overwrite
 from reafference.logs.fleet import Fleet
 from reafference.numerics.corpus import Corpus, Rows
 from reafference.report.alarms import alarm_report
@@ -26,7 +26,7 @@ from reafference.report.filter_summary import verdict
 from reafference.report.page import Code, Section, Verdict, write_page
 from reafference.runtime.filter import Filter
 from reafference.runtime.inputs import Inputs
-from reafference.runtime.model_file import save
+from reafference.runtime.model_file import holds_other_arrays, save
 from reafference.runtime.monitor import Monitor
 from reafference.slowness.guided import GuidedFilter, check_cutoff
 from reafference.slowness.guided_targets import Signals, target_columns
@@ -92,6 +92,7 @@ def page_beside(model: Path, logs: Sequence[Path]) -> Path:
     if not model.name or model.suffix.lower() == ".html":
         raise InputError(f"--out names the model file, such as model.npz, and cannot be {model}.")
     refuse_overwrite([model, model.with_suffix(".html")], logs)
+    refuse_other_kind(model, *[] if holds_other_arrays(model) else [".npz"])
     return model.with_suffix(".html")
 
 
