@@ -151,3 +151,10 @@ def test_bad_input_is_named(detector, calm):
         MotionDetector(detector).fit(*calm)
     with pytest.raises(InputError, match="at least 10 samples"):
         MotionDetector().fit(*(part[:6] for part in calm))
+
+
+def test_frames_on_a_far_smaller_scale_are_reported():
+    before, after, commands = Retina.grid(9).sample(load_scene(), [[1, 0, 0, 1]], 200)
+    detector = MotionDetector().fit(255 * before, 255 * after, commands)
+    with pytest.warns(UserWarning, match="same units"):
+        detector.alarm(before[0], after[0], commands[0])

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter1d
 
 from reafference.errors import InputError
+from reafference.forward.delay import DelayCurve
 from reafference.forward.transitions import transitions
 
 
@@ -39,7 +40,19 @@ def test_finds_the_delay_of_labelled_jumps_on_shuffled_sensors():
 def test_commands_that_explain_nothing_are_reported(commands):
     frames = ring(np.random.default_rng(1).normal(size=600), 3)
     with pytest.warns(UserWarning, match="No delay"):
-        assert transitions(frames, commands).delay == 0
+        assert not transitions(frames, commands).curve.is_clear
+
+
+def test_a_faint_dip_is_still_the_best_guess():
+    errors = 1.01 + 0.01 * abs(np.arange(-2, 16) - 4)
+    with pytest.warns(UserWarning, match="4 is a guess"):
+        assert DelayCurve(np.arange(-2, 16), errors).best() == 4
+
+
+def test_a_stop_that_is_logged_once_holds():
+    stamps, commands = np.r_[0:20, 80:90], np.r_[np.ones(19), 0, np.ones(10)]
+    *_, held = transitions(numbered(90), commands, 0, times=np.arange(90), command_times=stamps)
+    assert held.tolist() == [1] * 19 + [0] * 61 + [1] * 9
 
 
 def test_a_delay_at_the_end_of_the_search_is_reported():

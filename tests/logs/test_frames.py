@@ -190,3 +190,13 @@ def test_damaged_files_give_a_clear_error(tmp_path_factory, junk, length, name):
     write_log(folder / "a.csv", steering=STEERING[:9])
     with pytest.raises(InputError):
         read(folder / name.removesuffix("/1.png"))
+
+
+@pytest.mark.parametrize(("extra", "channels"), [("frame", None), ("battery", ["Move"])])
+def test_commands_may_be_words(video, tmp_path, extra, channels):
+    typed = np.array(["left", " Left", "stop", "", "right"])[np.arange(COUNT) % 5]
+    cells = [k if extra == "frame" else 12 - k % 7 / 10 for k in range(COUNT)]
+    lines = [f"{cell},{word}\n" for cell, word in zip(cells, typed, strict=True)]
+    (log := tmp_path / "log.csv").write_text("".join([f"{extra},move\n", *lines]))
+    found = read(video, log, channels=channels)
+    assert found.commands.tolist() == (["left", "left", "stop", "stop", "right"] * 6)[:-1]

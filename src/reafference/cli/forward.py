@@ -24,6 +24,7 @@ def fit(
     motor: int | None = None,
     solver: Literal["fields", "nmf", "gradient"] | None = None,
     false_alarm_rate: float = 0.001,
+    watch_level: bool = False,
     scheduler: str | None = None,
 ) -> None:
     """Learn to predict the next frame, and to notice what else moves. Writes a model and a page.
@@ -56,6 +57,8 @@ def fit(
         The solver of a low-rank model. By default fields.
     false_alarm_rate
         The share of ordinary frames that may raise an alarm.
+    watch_level
+        Count an even change of all pixels as a surprise, as a skin should and a camera should not.
     scheduler
         The address of a Dask scheduler, to solve the actions on its workers.
     """
@@ -67,7 +70,12 @@ def fit(
     low_rank = {"n_sensory": sensory, "n_motor": motor, "solver": solver}
     given = {name: value for name, value in low_rank.items() if value is not None}
     recipe = CameraRecipe(
-        _shape(size), "auto" if delay is None else delay, max_delay, false_alarm_rate, given
+        _shape(size),
+        "auto" if delay is None else delay,
+        max_delay,
+        false_alarm_rate,
+        not watch_level,
+        given,
     )
     with cluster(scheduler), progress("Fitting"):
         fitted, page = fit_files(sources, out, LogOptions(channels, fps, start), recipe)

@@ -37,30 +37,37 @@ class DelayCurve:
     delays: Ints
     errors: Floats
 
-    def best(self) -> int:
-        """The middle of the deepest dip, or 0 with a warning if none stands out."""
+    @property
+    def is_clear(self) -> bool:
+        """Whether the command helps at some delay, or one dip stands out from the scatter."""
         usual, least = np.median(self.errors), self.errors.min()
         scatter = 1.48 * np.median(np.abs(self.errors - usual))
-        if least > 0.98 and usual - least <= max(5 * scatter, 0.02):
+        return bool(least <= 0.98 or usual - least > max(5 * scatter, 0.02))
+
+    def best(self) -> int:
+        """The middle of the deepest dip, with a warning if that is in doubt."""
+        lowest, least = self.errors.argmin(), self.errors.min()
+        level = min((np.median(self.errors) + least) / 2, self.errors[0], self.errors[-1])
+        if level > least:
+            # Smooth commands give a dip with a flat floor, whose lowest point is a matter of noise.
+            dips = np.cumsum(self.errors >= level)
+            depths = (level - self.errors).clip(0) * (dips == dips[lowest])
+            delay = round(np.average(self.delays, weights=depths))
+        else:
+            delay = int(self.delays[lowest]) if self.is_clear else 0
+        if not self.is_clear:
             warnings.warn(
-                f"No delay from {self.delays[0]} to {self.delays[-1]} frames makes the commands "
-                "explain the frames, so 0 is used. Check that they belong together.",
+                f"No delay from {self.delays[0]} to {self.delays[-1]} frames stands out clearly, "
+                f"so {delay} is a guess. Check that frames and commands belong together.",
                 stacklevel=2,
             )
-            return 0
-        lowest = self.errors.argmin()
-        level = min((usual + least) / 2, self.errors[0], self.errors[-1])
-        if level == least:
+        elif level == least:
             warnings.warn(
-                f"The best delay, {self.delays[lowest]} frames, is at the end of those tried. "
+                f"The best delay, {delay} frames, is at the end of those tried. "
                 "Check that frames and commands start together, or allow a longer delay.",
                 stacklevel=2,
             )
-            return int(self.delays[lowest])
-        # Smooth commands give a dip with a flat floor, whose lowest point is a matter of noise.
-        dips = np.cumsum(self.errors >= level)
-        depths = (level - self.errors).clip(0) * (dips == dips[lowest])
-        return round(np.average(self.delays, weights=depths))
+        return delay
 
 
 def delay_curve(recordings: Sequence[Footage], max_delay: int) -> DelayCurve:

@@ -101,7 +101,12 @@ class Footage:
         steps = np.diff(stamps)
         patience = max(COMMAND_GAP * float(np.quantile(steps, 0.9, method="lower")), self.period)
         last = max(float(np.median(steps)), self.period)
-        ends = np.append(np.where(steps > patience, last, np.inf), last) + stamps
+        stopped = steps > patience
+        if self.commands.dtype.kind in "biuf":
+            # Many loggers write a stop once, and then nothing until the robot moves again.
+            moves = np.count_nonzero(self.commands.reshape(len(stamps), -1), axis=1) > 0
+            stopped &= moves[:-1] | ~np.append(True, moves[:-2])
+        ends = np.append(np.where(stopped, last, np.inf), last) + stamps
         held = np.searchsorted(stamps, moments, side="right") - 1
         return held, (held >= 0) & (moments <= ends[held])
 
@@ -126,7 +131,11 @@ def _require_finite(values: NDArray[Any], name: str) -> None:
         axes = tuple(range(1, values.ndim))
         finite = np.isfinite(values.min(axes, initial=0)) & np.isfinite(values.max(axes, initial=0))
         if not finite.all():
-            raise InputError(f"{name} holds NaN or infinity, first in row {finite.argmin()}.")
+            cure = " Fill missing readings from their neighbours, or with the sensor's limit."
+            raise InputError(
+                f"{name} holds NaN or infinity, first in row {finite.argmin()}."
+                + cure * (name == "frames")
+            )
 
 
 def _require_stamps(stamps: Floats, name: str, count: int, of: str) -> None:

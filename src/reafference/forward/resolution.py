@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reafference.forward.per_action import solve_actions
+from reafference.forward.per_action import solve_actions, solve_with_offsets
 from reafference.forward.samples import Samples, rank_within
 from reafference.numerics.arrays import Floats, Ints
 from reafference.runtime.commands import Actions, Knots
@@ -72,9 +72,9 @@ class Probe:
         blended = self._error(knots, self._folds(actions))
         return blended < (1 - _WORTHWHILE_GAIN) * self.error(actions)
 
-    def error(self, space: Actions | Knots) -> float:
+    def error(self, space: Actions | Knots, with_offsets: bool = False) -> float:
         """The squared error on held-out samples, summed."""
-        return self._error(space, self._folds(space))
+        return self._error(space, self._folds(space), with_offsets)
 
     def _folds(self, space: Actions | Knots) -> Ints:
         """Runs of rows, since frames resemble their neighbours. Fold −1 is never held out."""
@@ -83,16 +83,23 @@ class Probe:
         rank, count = rank_within(space.locate(self._commands)[0][:, 0])
         return np.where(count > 1, rank * _FOLDS // count, -1)
 
-    def _error(self, space: Actions | Knots, folds: Ints) -> float:
+    def _error(self, space: Actions | Knots, folds: Ints, with_offsets: bool = False) -> float:
         samples = Samples(self._before, self._after, self._commands, space, None)
         total = 0.0
         for fold in range(min(-(-_HELD_OUT_ROWS * _FOLDS // len(folds)), _FOLDS)):
             held = np.flatnonzero(folds == fold)
             shares = samples.shares(np.flatnonzero(folds != fold))
-            predictors = solve_actions(shares, None, self._n_jobs)
+            if with_offsets:
+                predictors, offsets = solve_with_offsets(shares, self._n_jobs)
+            else:
+                predictors, offsets = (
+                    solve_actions(shares, None, self._n_jobs),
+                    np.zeros(len(shares)),
+                )
             missed = self._after.astype(float)
-            for predictor, (rows, weights) in zip(predictors, samples.members(held), strict=True):
-                missed[rows] -= (predictor @ self._before[rows].T * weights).T
+            for action, (rows, weights) in enumerate(samples.members(held)):
+                predicted = (predictors[action] @ self._before[rows].T).T + offsets[action]
+                missed[rows] -= predicted * weights[:, None]
             total += np.square(missed[held]).sum()
         return total
 

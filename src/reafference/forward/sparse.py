@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from reafference.forward.base import ForwardEstimator
-from reafference.forward.per_action import solve_actions
-from reafference.forward.samples import check_triplets
+from reafference.forward.per_action import solve_actions, solve_with_offsets
+from reafference.forward.resolution import Probe
+from reafference.forward.samples import Samples, check_triplets
 from reafference.runtime.forward import SparsePredictor
 
 
@@ -32,7 +33,8 @@ class SparseForwardModel(ForwardEstimator):
     Attributes
     ----------
     predictors_ : list of scipy.sparse.csr_array of shape (pixels, pixels)
-        ``after = predictors_[m] @ before`` for flat frames, less ``model_.resting`` if it is set.
+        ``after = predictors_[m] @ before`` for flat frames, less ``model_.resting`` and plus
+        ``model_.offsets[m]`` where those are set.
     actions_ : ndarray of shape (n_actions, dims), or (n_actions,) of text
         The command of each predictor.
     n_knots_ : tuple of int, or None after a discrete fit
@@ -70,15 +72,21 @@ class SparseForwardModel(ForwardEstimator):
         """
         before, after, checked = check_triplets(before, after, commands)
         samples = self._samples(before, after, checked, commands, pattern_share=1.0)
-        predictors = solve_actions(samples.shares(), samples.resting, self.n_jobs)
+        resting, offsets = samples.resting, None
+        if resting is not None and _needs_offsets(samples, self.n_jobs):
+            predictors, offsets = solve_with_offsets(samples.shares(), self.n_jobs)
+            offsets += np.array([predictor @ resting for predictor in predictors]) - resting
+        else:
+            predictors = solve_actions(samples.shares(), resting, self.n_jobs)
         stacked = sparse.vstack(predictors, format="csr", dtype=np.float32)
         self.model_ = SparsePredictor(
             before.shape[1:],
             samples.space,
-            samples.resting,
+            resting,
             weights=stacked.data,
             sources=stacked.indices.astype(np.uint32),
             starts=stacked.indptr.astype(np.uint32),
+            offsets=offsets,
         )
         return self
 
@@ -88,3 +96,9 @@ class SparseForwardModel(ForwardEstimator):
         parts = model.weights, model.sources, model.starts
         stacked = sparse.csr_array(parts, shape=(len(model.starts) - 1, size))
         return [stacked[start : start + size] for start in range(0, stacked.shape[0], size)]
+
+
+def _needs_offsets(samples: Samples, n_jobs: int | None) -> bool:
+    """Whether commands add a pattern of their own, as bending a limb does to its skin."""
+    probe = Probe(samples.before, samples.after, samples.commands, n_jobs, samples.resting)
+    return probe.error(samples.space, with_offsets=True) < 0.95 * probe.error(samples.space)

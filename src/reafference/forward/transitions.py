@@ -1,6 +1,6 @@
 """From a sequence of frames and commands to the triplets that forward models learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal
@@ -40,6 +40,10 @@ class Transitions:
     delay: int
     rows: Ints
     curve: DelayCurve | None = None
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        """Before, after and commands, so that ``model.fit(*t)`` works."""
+        return iter((self.before, self.after, self.commands))
 
 
 def transitions(

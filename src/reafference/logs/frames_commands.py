@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from reafference.errors import InputError, require_positive
 from reafference.forward.footage import Footage
 from reafference.logs.frames_pictures import Pictures
-from reafference.logs.rows import read_rows
+from reafference.logs.roles import Role
+from reafference.logs.rows import FileRows, gather_rows, naming, open_columns
 from reafference.numerics.arrays import Floats
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
@@ -51,8 +54,8 @@ def find_log(path: Path) -> Path:
 
 def with_commands(pictures: Pictures, path: Path, log: Path, options: LogOptions) -> Matched:
     """Match by row if the counts and clocks allow it, and by time otherwise."""
-    rows = read_rows(log, options.channels)
-    commands, names, notes = _held(rows.values, log), tuple(rows.channels), list(rows.notes)
+    rows, commands = _read_commands(log, options.channels)
+    names, notes = tuple(rows.channels), list(rows.notes)
     frames, clock = pictures.frames, rows.time
     seconds = _seconds(pictures, path, clock, options.fps)
     counts = f"{path} has {len(frames)} frames and {log} has {len(commands)} rows"
@@ -69,6 +72,31 @@ def with_commands(pictures: Pictures, path: Path, log: Path, options: LogOptions
     footage = Footage(frames, commands, seconds - seconds[0] + start, clock)
     notes.append(f"{counts}. Matched them by time, with the first frame at {start:.3f} s.")
     return Matched(footage, names, footage.period, notes)
+
+
+def _read_commands(log: Path, channels: Sequence[str] | None) -> tuple[FileRows, NDArray[Any]]:
+    """Numbers, or the labels in a column of text that is named or is all there is."""
+    with naming(log):
+        columns = open_columns(log, channels)
+        if channels or columns.having(Role.SENSOR):
+            chosen = columns.choose(channels)
+        else:
+            chosen = columns.having(Role.TEXT) + columns.having(Role.MARKER)
+            chosen = [name for name in chosen if _repeats(columns.table_of[name].columns[name])]
+            chosen = chosen if len(chosen) == 1 else columns.choose(None)
+        labels = None
+        if len(chosen) == 1 and columns.roles[name := chosen[0]] is Role.TEXT:
+            table = columns.table_of[name]
+            text = table.columns[name].cast(pl.String).str.strip_chars().str.to_lowercase()
+            text = text.replace("", None)
+            labels, table.columns[name] = text.drop_nulls().unique().sort(), text.rank("dense")
+        rows = gather_rows(columns, chosen, None, None)
+    values = _held(rows.values, log)
+    return rows, values if labels is None else np.array(labels, str)[values[:, 0].astype(int) - 1]
+
+
+def _repeats(column: pl.Series) -> bool:
+    return 1 < column.n_unique() < len(column) / 4
 
 
 def _held(values: Floats, log: Path) -> Floats:

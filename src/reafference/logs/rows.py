@@ -44,19 +44,6 @@ def naming(path: PathLike) -> Iterator[None]:
         raise type(error)(f"{path}: {error}") from error.__cause__
 
 
-def read_rows(
-    path: PathLike,
-    channels: Sequence[str] | None = None,
-    *,
-    time: str | None = None,
-    rate: float | None = None,
-) -> FileRows:
-    """Read a log's rows as they are. The arguments are those of `read_log`; no rate is needed."""
-    with naming(path):
-        columns = open_columns(path, channels)
-        return gather_rows(columns, columns.choose(channels), time, rate)
-
-
 def open_columns(path: PathLike, wanted: Sequence[str] | None) -> Columns:
     return Columns(read_tables(Path(path), [wanted] if isinstance(wanted, str) else wanted))
 

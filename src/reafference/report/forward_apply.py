@@ -77,6 +77,11 @@ class Watched:
             text += f" Not judged, at an end or a gap: {n_frames - n_judged:,}."
         if self.outside.any():
             text += f" With a command far outside the training range: {self.outside.sum():,}."
+        if n_alarms > n_judged / 3 > 10:
+            text += (
+                " So many suggest that the commands do not match the frames: check that the log "
+                "is this recording's, starts with it, and has the units of training."
+            )
         return text
 
     @property

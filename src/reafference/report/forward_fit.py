@@ -64,15 +64,14 @@ class Fitted:
                 "Check the delay and the commands" if self.name == SPARSE else "Use more fields"
             )
             return f"The model predicts held-out frames no better than no change does. {advice}."
+        text = f"The held-out error is {_times(unchanged, error)} below no change, "
         if error > 0.95 * blind:
-            return (
-                f"The held-out error is {_times(unchanged, error)} below no change, but a sparse "
-                "model that ignores the command does as well."
-            )
-        return (
-            f"The held-out error is {_times(unchanged, error)} below no change, and "
-            f"{_times(blind, error)} below a model that ignores the command."
-        )
+            text += "but a sparse model that ignores the command does as well."
+        else:
+            text += f"and {_times(blind, error)} below a model that ignores the command."
+        if self.errors[RIDGE] < 0.95 * error:
+            text += f" Ridge regression does better, by {_times(error, self.errors[RIDGE])}."
+        return text
 
     @property
     def summary(self) -> list[str]:
@@ -84,7 +83,8 @@ class Fitted:
         lines.append(f"Learned from {len(self.transitions.rows):,} transitions of {size}.")
         if camera.delay is not None:
             n_frames = sum(len(one.frames) for clip in self.clips for one in clip.recordings)
-            source = "estimated" if self.transitions.curve else "given"
+            curve = self.transitions.curve
+            source = "given" if not curve else "estimated" if curve.is_clear else "a guess"
             lasts = f" ({1000 * camera.delay * camera.period:.0f} ms)" if camera.period else ""
             lines.append(
                 f"Delay: {counted(camera.delay, 'frame')}{lasts}, {source}. Left out at an end or "
@@ -112,11 +112,14 @@ def fit_camera(
     delay: int | Literal["auto"] = "auto",
     max_delay: int = MAX_DELAY,
     false_alarm_rate: float = 1e-3,
+    ignore_brightness: bool = True,
 ) -> Fitted:
     """Fit `model` and a motion detector on `clips`, and the baselines on the same samples."""
     paired = gather(clips, delay, max_delay)
-    data = Triplets(paired.before, paired.after, paired.commands)
-    detector = MotionDetector(model, false_alarm_rate=false_alarm_rate).fit(*data)
+    data = Triplets(*paired)
+    detector = MotionDetector(
+        model, false_alarm_rate=false_alarm_rate, ignore_brightness=ignore_brightness
+    ).fit(*data)
     first, fitted = clips[0], detector.estimator_
     stored_delay = None if first.triplets else paired.delay
     camera = Camera(

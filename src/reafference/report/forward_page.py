@@ -56,8 +56,9 @@ def write_fit_page(fitted: Fitted, path: Path) -> None:
 
 
 def _samples(fitted: Fitted, layout: Layout) -> Figure:
-    contrast = fitted.test.after.reshape(len(fitted.predicted), -1).std(axis=1, dtype=float)
-    rows = _spread(np.flatnonzero(contrast >= np.quantile(contrast, 0.75)), N_SAMPLES)
+    change = np.subtract(fitted.test.after, fitted.test.before, dtype=np.float32)
+    size = change.reshape(len(change), -1).std(axis=1)
+    rows = _spread(np.flatnonzero(size >= min(size.mean(), size.max())), N_SAMPLES)
     before, after, commands = fitted.test.take(rows)
     frames = {"Before": before, "Predicted": fitted.predicted[rows], "After": after}
     return filmstrip(layout, frames, {}, [command_text(command) for command in commands])
@@ -109,7 +110,7 @@ def _motion_section(fitted: Fitted, layout: Layout) -> Section:
     shown = _spread(np.arange(len(actions)), N_ARROW_PANELS)
     arrows = [motion_arrows(fitted.low_rank.model_, action, positions) for action in shown]
     text = "For some of the commands, each sensory field points to the field that it feeds most."
-    if np.mean([vectors.any(axis=1) for _, vectors in arrows]) < 0.25:
+    if np.mean([vectors.any(axis=1) for _, vectors in arrows]) < 0.5:
         text = (
             "The picture moves less than a field's width, so the arrows show in which direction "
             "the saved model moves it at each field, for some of the commands."

@@ -135,22 +135,29 @@ class SparsePredictor(ForwardPredictor, kind="sparse_forward"):
     """A sparse non-negative matrix per action: after = predictor @ before.
 
     `weights`, `sources` and `starts` are the matrices, stacked, in compressed sparse rows.
+    `offsets`, of shape (n_actions, pixels), is what each action adds, if any does.
     """
 
     weights: Floats
     sources: Ints
     starts: Ints
+    offsets: Floats | None = None
 
     def _apply(self, frames: Floats, index: Ints, weight: Floats, after: Floats) -> None:
         _apply_sparse(self.weights, self.sources, self.starts, frames, index, weight, after)
+        if self.offsets is not None:
+            for actions, shares in zip(index.T, weight.T, strict=True):
+                after += shares[:, None] * self.offsets[actions]
 
     def _parts_fit(self) -> bool:
+        n_actions = len(self.commands.values)
         return (
-            self.starts.shape == (len(self.commands.values) * self.n_pixels + 1,)
+            self.starts.shape == (n_actions * self.n_pixels + 1,)
             and self.weights.shape == self.sources.shape == (self.starts[-1],)
             and self.sources.dtype.kind == self.starts.dtype.kind == "u"
             and self.starts.max() == self.starts[-1]
             and self.sources.max(initial=0) < self.n_pixels
+            and (self.offsets is None or self.offsets.shape == (n_actions, self.n_pixels))
         )
 
 

@@ -76,6 +76,13 @@ class MotionModel(Frozen, kind="motion"):
         after = as_frames(after, "after")
         if after.shape != shape:
             raise InputError(f"before has shape {shape} but after has shape {after.shape}.")
+        learned_levels = self.usual_contrast > 4 and self.forward.resting is None
+        if learned_levels and after.dtype.kind == "f" and 0 < after.max(initial=0) <= 1:
+            warnings.warn(
+                "The frames lie between 0 and 1, far below those in training, so nothing will "
+                "raise an alarm. Give them in the same units.",
+                stacklevel=2,
+            )
         after, maps = after.reshape(frames.shape), np.empty(frames.shape, np.float32)
         for block in blocks(*frames.shape):
             earlier, later = _single(frames[block]), _single(after[block])

@@ -31,7 +31,7 @@ def watch_file(
     delay = camera.delay if delay is None else delay
     paired = gather([clip], "auto" if delay is None else delay)
     _require_same_units(camera.motion.usual_contrast, typical_rows(paired.before, 200), clip)
-    maps = camera.surprise(paired.before, paired.after, paired.commands)
+    maps = camera.surprise(*paired)
     watched = Watched(camera, clip, paired, maps)
     write_watched(watched, folder)
     return watched

@@ -25,6 +25,7 @@ class CameraRecipe:
     delay: int | Literal["auto"]
     max_delay: int
     false_alarm_rate: float
+    ignore_brightness: bool
     low_rank: dict[str, Any]
 
 
@@ -38,7 +39,14 @@ def fit_files(
     low_rank = LowRankForwardModel(random_state=0, snapshots=SNAPSHOTS, **recipe.low_rank)
     model = low_rank if recipe.low_rank else SparseForwardModel()
     clips = read_clips(sources, recipe.shape, options)
-    fitted = fit_camera(clips, model, recipe.delay, recipe.max_delay, recipe.false_alarm_rate)
+    fitted = fit_camera(
+        clips,
+        model,
+        recipe.delay,
+        recipe.max_delay,
+        recipe.false_alarm_rate,
+        recipe.ignore_brightness,
+    )
     save(fitted.camera, out)
     write_fit_page(fitted, page)
     return fitted, page
