@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -174,3 +175,10 @@ def test_apply_goes_on_filtering_while_another_channel_is_missing():
 def test_a_log_that_an_option_swallowed_is_explained(capsys):
     assert run("fit --target sway walk.csv --out m.npz") == 1
     assert "Name the logs first" in capsys.readouterr().err
+
+
+def test_the_page_names_the_log_and_time_of_an_event(tmp_path):
+    pushed = walk(1).with_columns(pl.col("roll") + 5.0 * pl.col("time").is_between(20, 20.1))
+    pushed.write_csv("pushed.csv")
+    assert run("fit walk.csv pushed.csv --out m.npz") == 0
+    assert re.search(r"pushed.csv</td>\s*<td[^>]*>20\.0", (tmp_path / "m.html").read_text())

@@ -1,5 +1,6 @@
 """The alarms' part of the page that `fit` writes. One pass gathers it, in bounded memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -30,11 +31,16 @@ class AlarmReport:
 
 
 def alarm_report(
-    monitor: Monitor, corpus: Corpus, predictor: FallPredictor | None = None, column: int = 0
+    monitor: Monitor,
+    corpus: Corpus,
+    predictor: FallPredictor | None = None,
+    column: int = 0,
+    logs: Sequence[str] = (),
 ) -> AlarmReport:
     """The alarms on the `corpus` that they were fitted to, under its channel `column`.
 
     With the fitted `predictor`, also its held-out lead times beside a tilt and gyro rule.
+    `logs` names the corpus's sources.
     """
     alarm, rate = monitor.disturbance, monitor.disturbance.rate
     gather = partial(_gather, monitor, predictor, column, corpus.n_rows)
@@ -49,7 +55,7 @@ def alarm_report(
         "rows that the alarm learned from, so it takes whatever they hold more than a few times, "
         "pushes too, as normal. A gait, speed or floor that they lack will raise it."
     )
-    section = _timeline_section(timeline, monitor, column, corpus.n_rows, [summary, caveat])
+    section = _timeline_section(timeline, monitor, column, corpus, [summary, caveat], logs)
     if not predictor:
         return AlarmReport([section], [summary])
     falls = _fall_section(leads[0], predictor.threshold_, TiltRules(predictor.normal_))
@@ -60,15 +66,29 @@ def replay_section(monitor: Monitor, corpus: Corpus, title: str, text: str, colu
     """The alarms on other recordings than those that they were fitted to."""
     gather = partial(Timeline.of, monitor, column, corpus.n_rows)
     timeline = corpus.reduce(gather, 2 * margin_rows(monitor.alarms[0].rate) + 6)
-    return replace(_timeline_section(timeline, monitor, column, corpus.n_rows, [text]), title=title)
+    return replace(_timeline_section(timeline, monitor, column, corpus, [text]), title=title)
 
 
 def _timeline_section(
-    timeline: Timeline, monitor: Monitor, column: int, n_rows: int, text: list[str]
+    timeline: Timeline,
+    monitor: Monitor,
+    column: int,
+    corpus: Corpus,
+    text: list[str],
+    logs: Sequence[str] = (),
 ) -> Section:
     rate = monitor.alarms[0].rate
-    figure = timeline.figure(monitor.inputs.names[column], n_rows / rate)
-    table = event_table(timeline.events, lambda row: row / rate, timeline.n_events)
+    figure = timeline.figure(monitor.inputs.names[column], corpus.n_rows / rate)
+    starts = np.cumsum([0, *(source.n_rows for source in corpus.sources)])
+
+    def source(row: int) -> int:
+        return int(starts.searchsorted(row, "right")) - 1
+
+    events = timeline.events
+    table = event_table(events, lambda row: (row - starts[source(row)]) / rate, timeline.n_events)
+    if len(logs) > 1:
+        rows = [[logs[source(e.start)], *row] for e, row in zip(events, table.rows, strict=True)]
+        table = replace(table, header=["Log", *table.header], rows=rows)
     return Section("Alarms", [*text, figure, *([table] if timeline.events else [])])
 
 

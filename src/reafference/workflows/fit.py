@@ -119,7 +119,8 @@ def fit_logs(fleet: Fleet, recipe: Recipe, stage: Stage = lambda _: nullcontext(
         length = max(EXCERPT_SECONDS * fleet.rate, 100 * monitor.filter.volterra.n_samples)
         length = min(length, max(EXCERPT_VALUES // corpus.n_channels, 30 * fleet.rate))
         comparisons = compare(recipe, monitor.filter, corpus.excerpt(int(length)))
-        alarms = alarm_report(monitor, corpus, fall, comparisons[0].column)
+        logs = [path.name for path in fleet.paths]
+        alarms = alarm_report(monitor, corpus, fall, comparisons[0].column, logs)
         sections = [
             Section(
                 "", [Verdict(verdict(comparisons)), " ".join([fleet.description, *fleet.notes])]
