@@ -99,11 +99,13 @@ def run():
     gap = abs(y * np.sign(y @ theirs) - theirs).max()
     x = sensors(2_000_000, 8)
     one, two = (best_of(lambda n=n: rf.SlowFilter(n_jobs=n).fit(x), 3) for n in (1, 2))
+    rows = list(module_rows())
     yield Table(
         HEADER,
-        list(module_rows()),
+        rows,
         "The paper's module: 8 channels, 8 taps, 16 linear components",
         f"The output differs from MDP's by at most {gap:.0e}. "
+        f"One step is {rows[-1][1] / rows[-1][4]:.0f}× faster than MDP's. "
         f"A second core makes a fit of 2e6 rows {one / two:.2f}× faster.",
     )
     shapes = (1000, 8), (10_000, 64), (1_000_000, 8), (100_000, 64), (10_000, 512)

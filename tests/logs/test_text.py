@@ -78,6 +78,13 @@ FORMS = {
     "closing semicolon": table("time,ax,ay,az", "{t},{x},{y},{z};"),
     "units in the cells": table("Time,ax,ay,az", "{t} sec,{x} g,{y} g,{z} m/s^2"),
     "a tag before the labels": table("", "imu: t={t} ax={x} ay={y} az={z}"),
+    "a format string": table(
+        '# Data format: "%int(TimeUS),%float(ax),%float(ay),%float(az)"', "{ms}000,{x},{y},{z}"
+    ),
+    "settings over two header rows": table(
+        "Rate\tRows\tUnits\tFirst\n100\t120\tg\t1\ntime\tax\tay\taz\ns\tg\tg\tg\n",
+        "{t}\t{x}\t{y}\t{z}",
+    ),
     "typographic minus": PLAIN.replace("-", "−"),
     "old Mac line ends": PLAIN.replace("\n", "\r"),
     "doubled line ends": PLAIN.replace("\n", "\r\r\n"),
@@ -368,3 +375,11 @@ def test_grouped_whole_numbers_are_not_read_as_fractions(read, mark):
     rows = [f"{10 * k};{count:,}".replace(",", mark) for k, count in enumerate(counts)]
     with pytest.raises(InputError, match="thousands separator"):
         read("\n".join(["ms;ax", *rows]))
+
+
+@pytest.mark.parametrize("turn", [5, 16, 20])
+def test_a_short_counter_that_turns_over_splits_nothing(read, turn):
+    rows = [f"{k % turn},{x},{y},{z}" for k, (x, y, z) in enumerate(VALUES)]
+    log = read("\n".join(["seq,ax,ay,az", *rows]), rate=100)
+    assert not log.groups.any()
+    np.testing.assert_array_equal(log.values, VALUES)

@@ -55,13 +55,13 @@ def test_the_page_sets_falls_beside_the_rule(tmp_path):
     assert "<b>acc" not in page
 
 
-def test_events_keep_their_time_across_files():
+def test_events_are_timed_within_their_own_file():
     monitor = rf.Monitor(rf.SlowFilter().fit(CALM), rf.DisturbanceDetector(100).fit(CALM))
     pushed = CALM.copy()
     pushed[1000:1010, 1] += 30
     section = replay_section(monitor, Corpus([Rows(CALM), Rows(pushed)], 2), "A push", "", 0)
     ((start, _, kind, _, channels),) = section.parts[-1].rows
-    assert (start, kind, channels) == ("100.00", "disturbed", "x1")
+    assert (start, kind, channels) == ("10.00", "disturbed", "x1")
 
 
 def test_a_long_list_of_events_is_cut_short():

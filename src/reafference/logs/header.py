@@ -12,6 +12,7 @@ _UNIT = re.compile(
     r"|[munµμk]?(s|sec|g|v|a|t|m|n|nm|pa|hz|w|rad|ohms?)|(milli|micro|nano)?seconds?"
     r"|deg(ree)?s?( ?c(elsius)?)?|radians?|[dr]ps|rpm|gauss|hpa|bar|cm|c|volts?"
 )
+_INTRODUCTION = r"(data )?(columns|fields|format|headers?)"
 _NUMBER = r"(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)"
 _THEN = rf"(?:[ _]*[\[(]?k?hz[\])]?)?[\s:=,;\x22]*(?:is |of |at )?{_NUMBER}\s*(k(?=hz))?"
 _NO_FILTER = r"(?! ?(?:filter|cut|low|high|[lh]pf|notch|band))"
@@ -103,11 +104,13 @@ def _header_rows(lines: list[str], layout: Layout) -> dict[int, list[str]]:
         index, line = plain[0]
         cells = [cell for cell in layout.dialect.split(line) if cell]
         doubled = layout.dialect.separator == "," and layout.n_used == 2 * len(cells) > 2
-        if (len(cells) > 2 or doubled) and all(re.search(r"[^\W\d]", cell) for cell in cells):
+        is_setting = layout.dialect.separator != "," and 2 * len(cells) <= layout.n_used
+        named = len(cells) > 2 and not is_setting
+        if (named or doubled) and all(re.search(r"[^\W\d]", cell) for cell in cells):
+            cure = " If commas are both separator and decimal mark, export it with semicolons."
             raise InputError(
                 f"Line {index + 1} names {len(cells)} columns, but the rows below it have "
-                f"{layout.width}. If commas are both separator and decimal mark, export it again "
-                "with semicolons."
+                f"{layout.width}." + cure * (layout.dialect.separator == ",")
             )
     return {}
 
@@ -116,7 +119,9 @@ def _fitted(line: str, layout: Layout) -> list[str] | None:
     """The line as one name a column, if it can be split so."""
     commented = is_comment(line)
     if commented:
-        line = re.sub(r"(?i)^\s*[#/%;]+ *((columns|fields|format|headers?) *[:,] *)?", "", line)
+        line = re.sub(rf"(?i)^\s*[#/%;]+ *({_INTRODUCTION} *[:,] *)?", "", line)
+        # A format string, such as "%int(time),%float(x)", names its fields.
+        line = re.sub(r'^"(%[^"]*)"\s*$', lambda m: re.sub(r"%\w+\((\w+)\)", r"\1", m[1]), line)
     dialect = layout.dialect
     splits = [dialect.split(line), Dialect(",", ".").split(line)]
     if dialect.separator == " ":
@@ -158,6 +163,7 @@ def _are_units(row: list[str]) -> bool:
 
 def _names(rows: list[list[str]]) -> list[str]:
     """The lowest row that tells the columns apart, or else the rows joined."""
+    rows = [row for row in rows[:-1] if any(row[1:])] + rows[-1:]  # Without padded titles.
     columns = list(zip(*rows, strict=False))
     for row in reversed(rows):
         named = [cell for cell in row if cell]

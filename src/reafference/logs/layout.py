@@ -218,7 +218,7 @@ def _first_row(lines: list[str], dialect: Dialect, numeric: list[bool], fewest: 
         under_header = 2 * words > max(len(filled), sum(numeric) / 2)
         if under_header and line not in headers:
             headers.add(line)
-            if dialect.is_row_of_numbers("".join(lines[index + 1 : index + 2])):
+            if any(map(dialect.is_row_of_numbers, lines[index + 1 : index + 4])):
                 first, n_rows = None, 0
     if first is None:
         raise InputError("It holds no table of numbers.")

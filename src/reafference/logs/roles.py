@@ -101,7 +101,8 @@ def _is_counter(table: Table, name: str, parts: list[str], sample: Floats, whole
     if len(steps) < 2 or any(map(_MOTION.fullmatch, parts)):
         return False
     rising, step = bool(np.mean(steps > 0) > 0.9), np.median(steps)
-    is_first = name == next(iter(table.columns))
+    first = next(iter(table.columns.values()))
+    is_first = table.columns[name][:100].equals(first[:100])  # Or a copy of it.
     if not whole:
         return rising and is_first and bool(np.mean(np.abs(steps - step) <= 0.2 * step) > 0.9)
     if any(map(_COUNTER.fullmatch, parts)) and np.sum(steps > 0) > 2 * np.sum(steps < 0):

@@ -15,6 +15,7 @@ from reafference.logs.wording import counted
 from reafference.numerics.arrays import Bools, Floats
 
 RATE_TOLERANCE = 0.03  # Two rates this close are one rate, as two cheap oscillators tell it.
+_SHORTEST_RECORDING = 64  # A counter that starts again sooner than this has only turned over.
 
 
 @dataclass(eq=False)
@@ -133,6 +134,9 @@ def _count(table: Table, rows: Bools | None, counters: list[str]) -> Floats:
         count = as_numbers(table.columns[name])
         count = count if rows is None else count[rows]
         steps = np.diff(count)
+        if len(steps) and 0 < (span := np.ptp(count)) < _SHORTEST_RECORDING:
+            steps %= span + 1
+            count = np.append(0, steps.cumsum())
         if len(steps) and np.mean(steps == 1) > 0.8:
             count, _ = mend_stamps(without_overflow(count, (8, 16, 32)))
             return count - count[0]
