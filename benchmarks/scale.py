@@ -3,7 +3,8 @@
 Memory is the peak of the whole process. The library's rows are timed in a process that holds the
 input, and show what the fit adds to it. The cluster is a Dask scheduler on loopback whose workers
 have one thread each and the allocator settings that the manual gives; they share the machine with
-the command and the scheduler.
+the command and the scheduler. Given one such worker, joblib runs the tasks in the command itself,
+which spares that row Dask's overhead. Each row is the better of two runs.
 """
 
 import os
@@ -72,7 +73,7 @@ def run():
         rows = [["One log of 1e6 rows", *one], ["Ten of them", *ten]]
         rows.append(["Ratio", *(f"{b / a:.2f}×" for a, b in zip(one, ten, strict=True))])
         yield Table(["Input", "Seconds", "MB"], rows, "`reafference fit`, page included")
-        alone, pair = on_cluster(folder, 1), on_cluster(folder, 2)
+        alone, pair = np.min([[on_cluster(folder, n) for n in (1, 2)] for _ in range(2)], axis=0)
         local, remote = (rf.load(folder / f"{m}.npz").transform(x[:9999]) for m in ("ten", "dask"))
         yield Table(
             ["Workers", "Seconds", "Speed-up"],

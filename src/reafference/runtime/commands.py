@@ -16,6 +16,7 @@ from reafference.runtime.frozen import Frozen
 
 # A continuous command is far outside when it passes the training range by this share of the range.
 _FAR = 0.25
+_WHOLE = np.ones((1, 1))  # Copying it is far quicker than making it, for a single frame.
 
 
 def as_commands(commands: ArrayLike) -> NDArray[Any]:
@@ -33,7 +34,7 @@ def as_commands(commands: ArrayLike) -> NDArray[Any]:
         if rows.shape[1] != 1:
             raise InputError(f"Give one text label per sample, not {rows.shape[1]}.")
         return rows[:, 0].astype(str)
-    if not np.isfinite(rows).all():
+    if np.count_nonzero(np.isfinite(rows)) < rows.size:
         row = np.isfinite(rows).all(axis=1).argmin()
         raise InputError(f"commands holds NaN or infinity, first in sample {row}.")
     return rows.astype(np.float64, order="C")
@@ -132,6 +133,8 @@ class Actions(Frozen, kind="command_actions"):
         """The actions that answer for each command and their weights, both (samples, corners)."""
         checked = self._checked(commands)
         found = self._find(checked)
+        if len(found) == 1 and found[0] >= 0:
+            return found[:, None], _WHOLE.copy()
         if found.min(initial=0) >= 0:
             return found[:, None], np.ones((len(found), 1))
         if (unknown := (found < 0) & ~self._between(checked)).any():

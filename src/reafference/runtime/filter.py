@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numba import typeof
+from numpy import ndarray
 from numpy.typing import ArrayLike
 
 from reafference.numerics.arrays import Floats
@@ -12,8 +12,6 @@ from reafference.runtime import volterra_kernel as vk
 from reafference.runtime.frozen import Frozen
 from reafference.runtime.inputs import Inputs, as_sample
 from reafference.runtime.volterra import Volterra
-
-_UNNAMED = frozenset({np.ndarray, list, tuple})
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +63,15 @@ class FilterStream:
     def step(self, x: Any) -> Floats:
         """Take the newest sample (n_channels,), and return the output (n_outputs,)."""
         try:
-            if type(x) not in _UNNAMED or len(x) != self._n_channels:
+            if (type(x) is not ndarray and type(x) not in (list, tuple)) or len(
+                x
+            ) != self._n_channels:
                 raise ValueError
             self._sample[...] = x
         except (TypeError, ValueError):
             self._sample[...] = as_sample(x, self._n_channels, self._channels)
-        self._step(self._layout, self._memory)
+        advance = self._step  # Called as a method, it would be looked up the slow way.
+        advance(self._layout, self._memory)
         return self._output.copy()
 
     def reset(self) -> None:

@@ -31,32 +31,35 @@ def _multiply(
     memory: Floats, rows: int, n_rows: int, stride: int, depth: int, weights: int, width: int,
     out: int,
 ) -> None:  # fmt: skip
-    """out = bias + rows @ matrix, four rows by `TILE` columns at a time.
+    """out = bias + rows @ matrix, two rows by `TILE` columns at a time.
 
-    `weights` holds, for each tile of columns, the bias and then the matrix's `depth` rows.
+    `weights` holds, for each tile of columns, the bias and then the matrix's `depth` rows. Even and
+    odd terms are summed apart, which halves the wait of a single row.
     """
     for column in range(0, width, TILE):
         tile = weights + column * (depth + 1)
-        for row in range(0, n_rows, 4):
-            a0 = b0 = c0 = d0 = load(memory, tile)
-            a1 = b1 = c1 = d1 = load(memory, tile + LANES)
+        for row in range(0, n_rows, 2):
+            a0 = b0 = load(memory, tile)
+            a1 = b1 = load(memory, tile + LANES)
+            c0 = c1 = d0 = d1 = splat(0.0)
             at = rows + row * stride
-            for k in range(depth):
-                w0 = load(memory, tile + (k + 1) * TILE)
-                w1 = load(memory, tile + (k + 1) * TILE + LANES)
+            if depth % 2:
+                a, b = load_one(memory, at), load_one(memory, at + stride)
+                w0, w1 = load(memory, tile + TILE), load(memory, tile + TILE + LANES)
+                c0, c1, d0, d1 = a * w0, a * w1, b * w0, b * w1
+            for k in range(depth % 2, depth, 2):
+                w = tile + (k + 1) * TILE
                 a, b = load_one(memory, at + k), load_one(memory, at + stride + k)
-                c, d = load_one(memory, at + 2 * stride + k), load_one(memory, at + 3 * stride + k)
-                a0, b0, c0, d0 = fma(a, w0, a0), fma(b, w0, b0), fma(c, w0, c0), fma(d, w0, d0)
-                a1, b1, c1, d1 = fma(a, w1, a1), fma(b, w1, b1), fma(c, w1, c1), fma(d, w1, d1)
+                w0, w1 = load(memory, w), load(memory, w + LANES)
+                a0, a1, b0, b1 = fma(a, w0, a0), fma(a, w1, a1), fma(b, w0, b0), fma(b, w1, b1)
+                a, b = load_one(memory, at + k + 1), load_one(memory, at + stride + k + 1)
+                w0, w1 = load(memory, w + TILE), load(memory, w + TILE + LANES)
+                c0, c1, d0, d1 = fma(a, w0, c0), fma(a, w1, c1), fma(b, w0, d0), fma(b, w1, d1)
             to = out + row * width + column
-            store(memory, to, a0)
-            store(memory, to + LANES, a1)
-            store(memory, to + width, b0)
-            store(memory, to + width + LANES, b1)
-            store(memory, to + 2 * width, c0)
-            store(memory, to + 2 * width + LANES, c1)
-            store(memory, to + 3 * width, d0)
-            store(memory, to + 3 * width + LANES, d1)
+            store(memory, to, a0 + c0)
+            store(memory, to + LANES, a1 + c1)
+            store(memory, to + width, b0 + d0)
+            store(memory, to + width + LANES, b1 + d1)
 
 
 @kernel(_nrt=False)
