@@ -8,6 +8,7 @@ amount of work. Times are the best of repeated runs. The ratio is the fastest pe
 import json
 import subprocess
 import warnings
+from functools import partial
 
 import numpy as np
 from deeptime.decomposition import TICA
@@ -15,7 +16,7 @@ from sksfa import SFA as PeerSFA
 
 import reafference as rf
 from benchmarks import sfa_work
-from benchmarks.harness import Table, mdp_environment, mdp_python
+from benchmarks.harness import Table, best_time, mdp_environment, mdp_python
 from benchmarks.sfa_work import best_of, embed, sensors, time_module, windows
 
 HEADER = ["Job", "MDP", "sklearn-sfa", "deeptime", "reafference", "Ratio"]
@@ -98,7 +99,8 @@ def run():
     y = rf.SlowFilter().fit_transform(x)[7:, 0]
     gap = abs(y * np.sign(y @ theirs) - theirs).max()
     x = sensors(2_000_000, 8)
-    one, two = (best_of(lambda n=n: rf.SlowFilter(n_jobs=n).fit(x), 3) for n in (1, 2))
+    fits = [partial(rf.SlowFilter(n_jobs=n).fit, x) for n in (1, 2)]
+    one, two = np.min([[best_time(fit, repeats=1) for fit in fits] for _ in range(8)], axis=0)
     rows = list(module_rows())
     yield Table(
         HEADER,
