@@ -49,7 +49,7 @@ def fit(folder, logs, name, *options):
 
 
 def on_cluster(folder, n_workers):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         patch.dict(os.environ, ALLOCATOR),
         LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster,

@@ -95,7 +95,7 @@ def test_a_fit_on_dask_equals_the_local_one(tmp_path):
     before, after, commands = Retina.grid(6).sample(load_scene(), SMALL_ACTIONS[::20], 40)
     np.savez(data := tmp_path / "data.npz", before=before, after=after, commands=commands)
     with LocalCluster(
-        1, 1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        1, 1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         address = cluster.scheduler_address
         assert run("fit", data, "--out", tmp_path / "m", "--scheduler", address) == 0

@@ -155,7 +155,7 @@ def test_workers_in_other_processes_give_the_same_alarms():
         "n_workers": 1,
         "threads_per_worker": 2,
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
     }
     with distributed.Client(**options), parallel_config(backend="dask"):
         remote = [estimator.fit_corpus(corpus).surprise(X) for estimator in estimators]

@@ -156,7 +156,7 @@ def test_threads_and_dask_give_the_serial_result():
 
     serial = predictions(1)
     np.testing.assert_allclose(predictions(2), serial, atol=1e-9, rtol=0)
-    cluster = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    cluster = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(host="127.0.0.1", **cluster) as running,
         distributed.Client(running) as client,
