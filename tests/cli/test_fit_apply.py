@@ -128,7 +128,11 @@ def test_help_imports_nothing_heavy():
 
 def test_demo_catches_its_push_and_predicts_its_camera(tmp_path, capsys):
     assert run("demo --out demo") == 0
-    assert "The alarm rose" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "The alarm rose" in said
+    verdict = re.search(r"over a photograph\. (.+)", said)[1]
+    assert verdict in (tmp_path / "demo/camera.html").read_text(encoding="utf-8")
+    assert rf.load(tmp_path / "demo/camera.npz").forward.predictors.shape == (16, 16, 16)
     written = {path.name for path in (tmp_path / "demo").iterdir()}
     assert written >= {"walk.csv", "sway.npz", "sway.html", "sway.h", "camera.html"}
     before, after, commands = Retina.grid(9).sample(load_scene(), SMALL_ACTIONS, 10, seed=1)

@@ -43,6 +43,12 @@ def test_commands_that_explain_nothing_are_reported(commands):
         assert not transitions(frames, commands).curve.is_clear
 
 
+def test_without_any_dip_the_delay_is_zero():
+    frames = ring(np.random.default_rng(1).normal(size=600), 3)
+    with pytest.warns(UserWarning, match="No delay"):
+        assert transitions(frames, np.ones(600)).delay == 0
+
+
 def test_a_faint_dip_is_still_the_best_guess():
     errors = 1.01 + 0.01 * abs(np.arange(-2, 16) - 4)
     with pytest.warns(UserWarning, match="4 is a guess"):

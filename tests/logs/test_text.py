@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from reafference.errors import InputError
 from reafference.logs.header import stated_rate
 from reafference.logs.read import read_log
+from reafference.logs.rows import gather_rows, open_columns
 
 N = 120
 VALUES = np.random.default_rng(0).normal([0, 1, 9.8], 1, (N, 3)).round(4)
@@ -309,6 +310,14 @@ def test_too_many_rows_are_refused_unread(tmp_path):
         file.truncate(2 * 10**9)
     with pytest.raises(InputError, match="limit for one log is 200,000,000"):
         read_log(path)
+
+
+def test_raw_rows_need_no_rate_and_keep_their_holes(tmp_path):
+    (path := tmp_path / "commands.csv").write_text("frame,steer\n0,1\n1,\n2,1\n3,1\n")
+    columns = open_columns(path, None)
+    rows = gather_rows(columns, columns.choose(None), None, None)
+    assert (rows.channels, rows.time) == (("steer",), None)
+    np.testing.assert_array_equal(rows.values[:, 0], [1, np.nan, 1, 1])
 
 
 CELLS = [
