@@ -23,6 +23,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
 def require_counts(**counts: object) -> None:
     """Refuse a parameter that is not a whole number of at least one."""
     for name, value in counts.items():
+        # int comes first, since the test for the abstract class is slow.
         if not isinstance(value, (int, Integral)) or value < 1:
             raise InputError(f"{name} must be a whole number of at least 1, not {value!r}.")
 

@@ -92,10 +92,8 @@ class Probe:
             if with_offsets:
                 predictors, offsets = solve_with_offsets(shares, self._n_jobs)
             else:
-                predictors, offsets = (
-                    solve_actions(shares, None, self._n_jobs),
-                    np.zeros(len(shares)),
-                )
+                predictors = solve_actions(shares, None, self._n_jobs)
+                offsets = np.zeros(len(shares))
             missed = self._after.astype(float)
             for action, (rows, weights) in enumerate(samples.members(held)):
                 predicted = (predictors[action] @ self._before[rows].T).T + offsets[action]

@@ -27,6 +27,7 @@ def blank_glitches(values: Floats, names: Sequence[str]) -> list[str]:
     ):
         distance = abs(column - middle)
         wild = np.flatnonzero(distance > _WILD * width) if width else np.arange(0)
+        # At either end of the log, the one neighbour counts twice.
         around = abs(wild - 1), np.where(wild < len(column) - 1, wild + 1, wild - 1)
         if len(lone := wild[np.all(distance[[*around]] < 2 * width, axis=0)]):
             notes.append(

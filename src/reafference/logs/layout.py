@@ -52,10 +52,8 @@ class Dialect:
         return [
             *rewrites,
             (r"(\d[-/.]\d+[-/.]\d+) (\d+:\d\d)", r"\1T\2"),  # A date stays with its time,
-            (
-                r"(\w) ?([:=]) +([^A-Za-z]|(?i:nan|inf|ovf))",
-                r"\1\2\3",
-            ),  # and a label with its number.
+            # and a label with its number.
+            (r"(\w) ?([:=]) +([^A-Za-z]|(?i:nan|inf|ovf))", r"\1\2\3"),
         ]
 
     def rewrites_for(self, lines: list[str]) -> list[tuple[str, str]]:

@@ -47,7 +47,8 @@ def slowest(
     """
     A, B = for_kernel(A), for_kernel(B)
     scale, scaled = np.empty(len(B)), np.empty(B.shape)
-    _equilibrate(B, np.zeros(len(B)) if mean is None else mean, scale, scaled)
+    _find_scale(B, np.zeros(len(B)) if mean is None else mean, scale)
+    _select(B, np.arange(len(B), dtype=np.int32), scale, scaled)
     factor, pivots, rank, _ = lapack.dpstrf(
         scaled.T, tol=_RANK_TOLERANCE, lower=True, overwrite_a=True
     )
@@ -61,7 +62,9 @@ def slowest(
     if 4 * n + 64 < rank:
         delta, rotation = eigh(whitened, subset_by_index=(0, n + _SPARE - 1), check_finite=False)
     else:
-        delta, rotation, _ = lapack.dsyevd(whitened, lower=True, overwrite_a=True)
+        delta, rotation, failed = lapack.dsyevd(whitened, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("The eigenvalues did not converge.")
     weights = np.zeros((len(B), len(delta)))
     weights[kept] = lapack.dtrtrs(factor, rotation, lower=True, trans=True)[0]
     weights *= scale[:, None]
@@ -76,14 +79,11 @@ def slowest(
 
 
 @kernel(_nrt=False)
-def _equilibrate(B: Floats, mean: Floats, scale: Floats, scaled: Floats) -> None:
-    """Find the `scale` that gives each term a mean square of 1, and B in those units."""
+def _find_scale(B: Floats, mean: Floats, scale: Floats) -> None:
+    """The factors that give each term a mean square of 1."""
     for i in range(len(B)):
         size = np.sqrt(max(B[i, i], 0.0) + mean[i] ** 2)
         scale[i] = 1 / size if size > 0 else 0.0
-    for i in range(len(B)):
-        for j in range(len(B)):
-            scaled[i, j] = B[i, j] * scale[j] * scale[i]
 
 
 @kernel(_nrt=False)

@@ -58,6 +58,7 @@ def write_fit_page(fitted: Fitted, path: Path) -> None:
 def _samples(fitted: Fitted, layout: Layout) -> Figure:
     change = np.subtract(fitted.test.after, fitted.test.before, dtype=np.float32)
     size = change.reshape(len(change), -1).std(axis=1)
+    # The mean of equal sizes can round above them all.
     rows = _spread(np.flatnonzero(size >= min(size.mean(), size.max())), N_SAMPLES)
     before, after, commands = fitted.test.take(rows)
     frames = {"Before": before, "Predicted": fitted.predicted[rows], "After": after}

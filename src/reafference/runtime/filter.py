@@ -63,9 +63,8 @@ class FilterStream:
     def step(self, x: Any) -> Floats:
         """Take the newest sample (n_channels,), and return the output (n_outputs,)."""
         try:
-            if (type(x) is not ndarray and type(x) not in (list, tuple)) or len(
-                x
-            ) != self._n_channels:
+            unnamed = type(x) is ndarray or type(x) in (list, tuple)
+            if not unnamed or len(x) != self._n_channels:
                 raise ValueError
             self._sample[...] = x
         except (TypeError, ValueError):

@@ -1,5 +1,6 @@
 """What a time-series model expects to be given."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -45,9 +46,7 @@ class Inputs(Frozen, kind="inputs"):
 
     def rows(self, X: Any) -> Floats:
         """`X` as an array (rows, channels). A frame's columns are matched by name."""
-        columns = list(getattr(X, "columns", ()))
-        if self.channels and columns and all(isinstance(name, str) for name in columns):
-            _require_all(self.channels, columns)
+        if self.channels and _goes_by_name(self.channels, getattr(X, "columns", ())):
             X = X[list(self.channels)]
         values = np.asarray(X)
         if values.dtype == object and hasattr(X, "astype"):  # So that pandas' NA becomes NaN.
@@ -62,18 +61,22 @@ class Inputs(Frozen, kind="inputs"):
 
 def as_sample(x: Any, n_channels: int, channels: tuple[str, ...] | None = None) -> Floats:
     """One sample in any shape. A dict or a frame's row is matched to `channels` by name."""
-    names = list(x.keys() if hasattr(x, "keys") else getattr(x, "columns", ()))
-    if channels and names and all(isinstance(name, str) for name in names):
-        _require_all(channels, names)
+    names = x.keys() if hasattr(x, "keys") else getattr(x, "columns", ())
+    if channels and _goes_by_name(channels, names):
         x = [x[name] for name in channels]
     if np.size(x) != n_channels:
         raise InputError(f"step takes one sample of {n_channels} values, not shape {np.shape(x)}.")
     return np.ravel(x)
 
 
-def _require_all(channels: tuple[str, ...], given: list[str]) -> None:
+def _goes_by_name(channels: tuple[str, ...], names: Iterable[Any]) -> bool:
+    """Whether the input's `names` are text, in which case they must include all `channels`."""
+    given = list(names)
+    if not (given and all(isinstance(name, str) for name in given)):
+        return False
     if missing := [name for name in channels if name not in given]:
         raise InputError(f"The model needs the channels {missing}; got {given}.")
+    return True
 
 
 def _measure(block: "Block") -> tuple[Moments, Floats]:

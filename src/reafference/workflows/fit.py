@@ -92,7 +92,8 @@ def page_beside(model: Path, logs: Sequence[Path]) -> Path:
     if not model.name or model.suffix.lower() == ".html":
         raise InputError(f"--out names the model file, such as model.npz, and cannot be {model}.")
     refuse_overwrite([model, model.with_suffix(".html")], logs)
-    refuse_other_kind(model, *[] if holds_other_arrays(model) else [".npz"])
+    if model.suffix.lower() != ".npz" or holds_other_arrays(model):
+        refuse_other_kind(model)
     return model.with_suffix(".html")
 
 
