@@ -1,6 +1,6 @@
 """What `LoopFilter` learns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -76,6 +76,20 @@ class LoopModel(Filter, kind="loop"):
             f"Call it before the controller, with the last command that was sent in {names}.",
             "While the motors are off, pass a constant command.",
         ]
+
+    def narrowed(self, inputs: Inputs) -> "LoopModel":
+        """The same filter for fewer `inputs`, among which are its targets and commands."""
+        commands = [inputs.names.index(self.inputs.names[column]) for column in self.commands]
+        axes = []
+        for axis in self.axes:
+            observer = replace(
+                axis.observer,
+                n_channels=len(inputs.names),
+                target=inputs.names.index(self.inputs.names[axis.observer.target]),
+                commands=tuple(commands),
+            )
+            axes.append(replace(axis, observer=observer))
+        return replace(self, inputs=inputs, axes=tuple(axes))
 
     def as_sent(self, log: Floats) -> Floats:
         """The rows of a log like those of training, each with the last command sent before it."""
