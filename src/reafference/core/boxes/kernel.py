@@ -96,7 +96,7 @@ def _average(layout: Ints, state: Floats, first: int, count: int) -> None:
     for box in range(1, n_boxes):
         young, old = old, layout[np.uintp(EDGES + box + 1)]
         # The last store of a row runs over into the next box, which is written later.
-        features, width, channel = features + n, float(old - young), 0
+        features, width, channel = features + n, old - young, 0
         if width == 1:
             while channel < n:
                 here, to, end = first + channel, features + channel, first + count * n
@@ -105,11 +105,11 @@ def _average(layout: Ints, state: Floats, first: int, count: int) -> None:
                     here, to = here + n, to + stride
                 channel += LANES
             continue
-        share, entered = splat(1 / width), 0.0
+        share, entered = splat(1 / width), 0
         while channel < n:
             mean, fresh = load(state, sums + channel), load(state, sums + _wide(n) + channel)
             here, to, end = first + channel, features + channel, first + count * n
-            before, entered = load(state, here - n), state[np.uintp(counts + box)]
+            before, entered = load(state, here - n), int(state[np.uintp(counts + box)])
             while here < end:
                 newest, entering = load(state, here), load(state, here - young * n)
                 back = before - newest
@@ -117,7 +117,7 @@ def _average(layout: Ints, state: Floats, first: int, count: int) -> None:
                 fresh = fresh + fma(splat(entered), back, entering - newest)
                 entered += 1
                 if entered == width:
-                    mean, fresh, entered = fresh * share, splat(0.0), 0.0
+                    mean, fresh, entered = fresh * share, splat(0.0), 0
                 store(state, to, mean)
                 before, here, to = newest, here + n, to + stride
             store(state, sums + channel, mean)

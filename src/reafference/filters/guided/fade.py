@@ -42,7 +42,7 @@ def _resonate(
 _N_SETTINGS, _N_VALUES = 6, 14
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, fastmath={"contract"})
 def _fade(
     settings: Floats, state: Floats, samples: Floats, learned: Floats, signals: Floats, out: Floats
 ) -> None:
