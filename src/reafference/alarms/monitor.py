@@ -85,6 +85,9 @@ class Monitor(Filter, kind="monitor"):
     def stage(self) -> Stage:
         return self.filter.stage
 
+    def as_sent(self, log: Floats) -> Floats:
+        return self.filter.as_sent(log)
+
     @cached_property
     def judge(self) -> Levels:
         if not self.alarms:

@@ -55,6 +55,10 @@ class Filter(Model):
         """`transform`, one sample at a time."""
         return Stream(self.stage, self.channels)
 
+    def as_sent(self, log: Floats) -> Floats:
+        """A log's rows as the model takes them: for a loop, each with the last command sent."""
+        return log
+
     @cached_property
     def judge(self) -> Levels:
         """The stage that gives each sample's surprise and alarm level."""

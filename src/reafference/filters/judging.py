@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -28,11 +29,21 @@ TRAINING_SHARE = 0.7
 MAX_COMPARED = 12
 
 
+class Compared(Protocol):
+    """One output beside the classic filters."""
+
+    @property
+    def column(self) -> int: ...
+
+    @property
+    def gain(self) -> float: ...
+
+
 @dataclass(frozen=True)
 class FilterReport:
     """The result in words, as a table and as a part of a page. The first comparison is drawn."""
 
-    comparisons: Sequence[Comparison]
+    comparisons: Sequence[Compared]
     verdict: str
     table: Table
     sections: Sequence[Section] = ()

@@ -16,7 +16,6 @@ from reafference.filters.loop.judging import LoopReport, score_loop
 from reafference.filters.loop.model import LoopModel
 from reafference.logs.read import Log
 from reafference.report.table import Table
-from reafference.workflows.saved import as_sent
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def score_model(monitor: Monitor, log: Log, truths: Truths, cutoff: float | None
         report = score_filter(monitor.filter, rows, log.rate, cutoff)
     if not monitor.alarms:
         return Score(report, None, ["This model is a filter alone: it has no alarm."])
-    values = as_sent(monitor, log.values)
+    values = monitor.as_sent(log.values)
     alarms = score_alarms(monitor, values, log.groups, beside.get(truths.falls or ""))
     sentences = [str(alarms)]
     if truths.contacts:
