@@ -13,7 +13,8 @@ from numpy.typing import ArrayLike
 from reafference.core.frozen import Frozen
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats, for_kernel
-from reafference.numerics.jit import holding_gil, kernel
+from reafference.numerics.calls import MATRIX, VECTOR, Call, Compiled, compiled_for
+from reafference.numerics.jit import kernel
 from reafference.numerics.recordings import recordings
 from reafference.numerics.simd import aligned_zeros, offsets
 
@@ -21,7 +22,7 @@ from reafference.numerics.simd import aligned_zeros, offsets
 LARGEST = 1e100
 _PIECE_ROWS = 1024  # What passes between two stages then stays in the cache.
 
-Call = Callable[[], object]
+Calls = list[Callable[[], None]]
 
 
 class Stage(Frozen):
@@ -36,7 +37,7 @@ class Stage(Frozen):
     `template`
         The file, beside the class's module, with the body of its C function: see `export.stages`.
     `constants`
-        The arrays and numbers that the kernel reads. Each costs a stream's step about 15 ns.
+        The arrays and numbers that the kernel reads.
     `state_size`
         The length of `state`, which is all that the kernel changes, and zeros at the start.
     `parts`
@@ -94,15 +95,15 @@ class Stage(Frozen):
         """A fresh state for this stage and its parts."""
         return aligned_zeros(1, self._bounds[-1])[0]
 
-    def bind(self, state: Floats, samples: Floats, outputs: Floats) -> list[Call]:
+    def bind(self, state: Floats, samples: Floats, outputs: Floats) -> Calls:
         """Calls that, made in order, take what `samples` then holds and fill `outputs`."""
         own, *states = self._split(state)
         results = [np.empty((len(samples), part.n_outputs)) for part in self.parts]
-        calls = []
+        calls: Calls = []
         for part, its_state, result in zip(self.parts, states, results, strict=True):
             calls += part.bind(its_state, samples, result)
-        run = self._step if len(samples) == 1 else self._run
-        return [*calls, partial(run, own, samples, *results, outputs)]
+        compiled, constants = self._compiled
+        return [*calls, Call(compiled, (*constants, own, samples, *results, outputs))]
 
     def _split(self, state: Floats) -> list[Floats]:
         """The stage's own state, then each part's."""
@@ -113,20 +114,12 @@ class Stage(Frozen):
         return offsets([self.state_size, *(part._bounds[-1] for part in self.parts)])
 
     @cached_property
-    def _run(self) -> Callable[..., None]:
-        return self._compiled(self.kernel)
-
-    @cached_property
-    def _step(self) -> Callable[..., None]:
-        return self._compiled(holding_gil(self.kernel))
-
-    def _compiled(self, kernel: Any) -> Callable[..., None]:
-        """Compiled before the first call, so that no tick is late or pays for type dispatch."""
+    def _compiled(self) -> tuple[Compiled, tuple[Any, ...]]:
+        """The kernel and its constants, ready before the first call so that no tick is late."""
         if any(part.n_inputs != self.n_inputs for part in self.parts):
             raise InputError(f"Each part of a {type(self).__name__} takes {self.n_inputs} inputs.")
-        constants, rows = self.constants, [np.zeros((1, 1))] * (len(self.parts) + 2)
-        types = tuple(map(typeof, (*constants, np.zeros(1), *rows)))
-        return partial(kernel.compile(types), *constants)
+        constants, rows = self.constants, [MATRIX] * (len(self.parts) + 2)
+        return compiled_for(self.kernel, *map(typeof, constants), VECTOR, *rows), constants
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +157,7 @@ class Chain(_Group, kind="chain"):
     def n_samples(self) -> int:
         return 1 + sum(stage.n_samples - 1 for stage in self.stages)
 
-    def bind(self, state: Floats, samples: Floats, outputs: Floats) -> list[Call]:
+    def bind(self, state: Floats, samples: Floats, outputs: Floats) -> Calls:
         between = [np.empty((len(samples), stage.n_inputs)) for stage in self.stages[1:]]
         links = pairwise([samples, *between, outputs])
         calls = []
@@ -189,7 +182,7 @@ class Fork(_Group, kind="fork"):
     def n_outputs(self) -> int:
         return sum(stage.n_outputs for stage in self.stages)
 
-    def bind(self, state: Floats, samples: Floats, outputs: Floats) -> list[Call]:
+    def bind(self, state: Floats, samples: Floats, outputs: Floats) -> Calls:
         calls, start = [], 0
         for stage, own in zip(self.stages, self._split(state)[1:], strict=True):
             columns = outputs[:, start : start + stage.n_outputs]

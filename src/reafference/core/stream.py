@@ -1,14 +1,14 @@
 """A stage, run one sample at a time."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from reafference.core.inputs import as_sample
-from reafference.core.stage import Call, Stage
+from reafference.core.stage import Stage
 from reafference.numerics.arrays import Floats
+from reafference.numerics.calls import joined
 
 
 class Stream:
@@ -20,8 +20,7 @@ class Stream:
         self._stage, self._channels, self._n_inputs = stage, channels, stage.n_inputs
         samples, outputs = np.zeros((1, stage.n_inputs)), np.zeros((1, stage.n_outputs))
         self._state, self._sample, self._output = stage.start(), samples[0], outputs[0]
-        calls = stage.bind(self._state, samples, outputs)
-        self._advance = calls[0] if len(calls) == 1 else partial(_in_order, calls)
+        self._advance = joined(stage.bind(self._state, samples, outputs))
 
     def step(self, x: Any) -> Floats:
         """Take the newest sample (n_channels,), and return the output (n_outputs,)."""
@@ -47,8 +46,3 @@ class Stream:
     def __setstate__(self, saved: tuple[Any, ...]) -> None:
         Stream.__init__(self, *saved[:2])
         self._state[:], self._output[:] = saved[2:]
-
-
-def _in_order(calls: list[Call]) -> None:
-    for call in calls:
-        call()

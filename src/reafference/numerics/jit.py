@@ -27,31 +27,21 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
         function, **{"nopython": True, "nogil": True, "error_model": "numpy", **options}
     )
     with suppress(RuntimeError):  # Raised where no cache folder can be written.
-        compiled._cache = _Cache(function, compiled.targetoptions["nogil"])
+        compiled._cache = _Cache(function)
     return compiled
-
-
-@cache
-def holding_gil(compiled: Dispatcher) -> Any:
-    """The kernel for a control loop, where a busy thread would keep a released GIL for 5 ms."""
-    return kernel(compiled.py_func, **(compiled.targetoptions | {"nogil": False}))
 
 
 class _Cache(FunctionCache):
     """numba's own notices only changes to a kernel's file, not to what is compiled into it."""
 
-    def __init__(self, function: Callable[..., Any], releases_gil: bool) -> None:
-        super().__init__(function)
-        self._releases_gil = releases_gil
-
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         own = super()._index_key(signature, codegen)
-        return (
-            own,
-            self._releases_gil,
-            _digest(simd),
-            _digest(sys.modules[self._py_func.__module__]),
-        )
+        return own, _digest(simd), _digest(sys.modules[self._py_func.__module__])
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Two processes that compile for different types at once may write to the same file.
+        found = super().load_overload(signature, context)
+        return found if found and found.signature.args == tuple(signature) else None
 
 
 @cache

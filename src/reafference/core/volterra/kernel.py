@@ -1,7 +1,6 @@
 """The arithmetic of `Volterra`, for a whole log and for a single sample alike.
 
-Its `weights` and `state` begin with those of its boxes, and its `layout` ends with theirs. Each
-further argument would cost a stream's step more than its sums do.
+Its `weights` and `state` begin with those of its boxes, and its `layout` ends with theirs.
 """
 
 import numpy as np

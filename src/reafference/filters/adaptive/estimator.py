@@ -14,7 +14,7 @@ from reafference.errors import InputError
 from reafference.filters.adaptive.fitted import adaptable, unit_mobility
 from reafference.filters.adaptive.loudness import meters_for
 from reafference.filters.adaptive.stream import AdaptiveStream, Rule, blank_volterra
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Floats, all_finite
 from reafference.numerics.moments import Moments
 from reafference.numerics.recordings import recordings
 
@@ -224,7 +224,8 @@ def _standardization(values: Floats) -> tuple[Floats, Floats]:
     """Each channel's centre and scale: 0 and 1 where the default step sizes suit it as it is."""
     if len(values) > _SAMPLED_ROWS:
         values = values[np.random.default_rng(0).integers(len(values), size=_SAMPLED_ROWS)]
-    values = values[np.isfinite(values).all(axis=1)]
+    if not all_finite(values):
+        values = values[np.isfinite(values).all(axis=1)]
     if len(values) < 100:
         return np.zeros(values.shape[1]), np.ones(values.shape[1])
     moments = Moments.of(values)

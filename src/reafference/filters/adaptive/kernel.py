@@ -4,9 +4,8 @@ The terms of a sample are its hidden values z, their products zᵢzⱼ for i ≤
 the filter has a linear part, and 1, padded with zeros to a whole number of vectors.
 
 Beside the `Volterra`'s `layout`, `weights` and `memory`, and the input's `meters`, the state is
-two arrays, since each further argument would slow a `step`. The rows of `work` are as wide as the
-terms, and hold those named below, then each output's weights, then for RLS the covariance P.
-`settings` holds the slots named below, then for `step` the targets and the outputs.
+`settings` and `work`, with the slots named below. The rows of `work` are as wide as the terms, and
+go on with each output's weights, then for RLS the covariance P.
 """
 
 import numpy as np
@@ -25,7 +24,7 @@ LMS, NLMS, RLS = range(3)
 # Slots of `settings`. PEAK is the largest target so far, against which errors are judged.
 # GUARDED limits the output, and makes LMS take NLMS's step where its own would raise the error.
 RULE, STEP_SIZE, FORGETTING, REGULARIZATION, GUARDED = range(5)
-PEAK, N_OUTPUTS, PLAIN_TAPS, CLIP, DIVERGED, TARGETS = range(5, 11)
+PEAK, N_OUTPUTS, PLAIN_TAPS, CLIP, DIVERGED, N_SETTINGS = range(5, 11)
 # Rows of `work`. The terms have two rows to spare, for stores that run over their end.
 MOBILITY, GAIN, TERMS = range(3)
 WEIGHTS = TERMS + bk.CHUNK + 2
@@ -126,11 +125,8 @@ def _descend(
     weights, terms, at = (WEIGHTS + output) * width, TERMS * width, output
     y, is_guarded = _dot(work, weights, work, terms, width), settings[GUARDED] > 0
     while at < len(outputs):
-        limit, target, change = (
-            OUTLYING * peak if is_guarded else np.inf,
-            targets[np.uintp(at)],
-            0.0,
-        )
+        limit = OUTLYING * peak if is_guarded else np.inf
+        target, change = targets[np.uintp(at)], 0.0
         outputs[np.uintp(at)] = min(max(y, -limit), limit)
         if teaches & 1:
             peak, factor = max(peak, abs(target)), step_size
@@ -216,16 +212,3 @@ def adapt(
         for at in range(len(found) if settings[CLIP] else 0):
             found[at] = min(max(found[at], -settings[CLIP]), settings[CLIP])
         start += count
-
-
-@kernel(_nrt=False, nogil=False)
-def step(
-    layout: Ints, weights: Floats, memory: Floats, work: Floats, settings: Floats, meters: Floats,
-    sample: Floats, first_target: float,
-) -> float:  # fmt: skip
-    """`adapt` on one sample, and on the targets in `settings`. Gives the first output, or NaN."""
-    end = TARGETS + int(settings[N_OUTPUTS])
-    targets, outputs = settings[TARGETS:end], settings[end:]
-    targets[0] = first_target
-    adapt(layout, weights, memory, work, settings, meters, sample, targets, outputs)
-    return np.nan if settings[DIVERGED] else outputs[0]

@@ -12,25 +12,23 @@ from reafference.core.stage import LARGEST
 from reafference.numerics.arrays import Floats
 from reafference.numerics.jit import kernel
 
-# LOUDNESS is a running mean square of (x − CENTER) × GAIN.
-CENTER, GAIN, LOUDNESS = range(3)
+# LOUDNESS is a running mean square of (x − CENTER) × GAIN, and NEXT what it is about to become.
+CENTER, GAIN, LOUDNESS, NEXT = range(4)
 WINDOW, TOO_LOUD = 1000, 1.5
 # Larger standard scores count as this one, so that a glitch of a sample or two changes nothing.
 JUMP = 20.0
 
 
 def meters_for(center: Floats, scale: Floats) -> Floats:
-    return np.column_stack([center, 1 / scale, np.ones(len(scale))])
+    return np.column_stack([center, 1 / scale, np.ones((len(scale), 2))])
 
 
 @kernel(_nrt=False, inline="always")
-def _louder(meters: Floats, channel: int, value: float) -> float:
+def _louder(loudness: float, meters: Floats, channel: int, value: float) -> float:
     """The channel's loudness after this sample."""
-    loudness = meters[channel, LOUDNESS]
     score = min(abs(value - meters[channel, CENTER]) * meters[channel, GAIN], JUMP)
-    return (
-        loudness + (score * score - loudness) * (1 / WINDOW) if abs(value) < LARGEST else loudness
-    )
+    weight = 1 / WINDOW if abs(value) < LARGEST else 0.0
+    return loudness * (1 - weight) + (score * score * weight if weight else 0.0)
 
 
 @kernel(_nrt=False)
@@ -59,12 +57,20 @@ def listen(
     weights: Floats,
 ) -> int:  # fmt: skip
     """Rescale for the row `start` if need be, and return how many of `count` rows that serves."""
-    for row in range(start, start + count):
-        for channel in range(len(meters)):
-            if _louder(meters, channel, samples[row, channel]) > TOO_LOUD**2:
-                if row > start:
-                    return row - start
-                _rescale(meters, channel, samples[row, channel], n_taps, mobility, weights)
-        for channel in range(len(meters)):
-            meters[channel, LOUDNESS] = _louder(meters, channel, samples[row, channel])
+    for channel in range(len(meters)):
+        value = samples[start, channel]
+        if _louder(meters[channel, LOUDNESS], meters, channel, value) > TOO_LOUD**2:
+            _rescale(meters, channel, value, n_taps, mobility, weights)
+    channel = 0
+    while channel < len(meters):
+        loudness, row = meters[channel, LOUDNESS], 0
+        while row < count:
+            loudness = _louder(loudness, meters, channel, samples[np.uintp(start + row), channel])
+            if row and loudness > TOO_LOUD**2:
+                break
+            row += 1
+        meters[channel, NEXT] = loudness
+        channel, count = (channel + 1, count) if row == count else (0, row)
+    for channel in range(len(meters)):
+        meters[channel, LOUDNESS] = meters[channel, NEXT]
     return count

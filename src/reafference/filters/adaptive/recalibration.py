@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from reafference.core.model import Filter
-from reafference.core.stage import Call, Stage
+from reafference.core.stage import Calls, Stage
 from reafference.core.stream import Stream
 from reafference.errors import InputError
 from reafference.filters.adaptive.fitted import adaptable, around, spread, unit_mobility
@@ -117,7 +117,7 @@ class _Learner(Stage):
     def n_outputs(self) -> int:
         return self._volterra.n_outputs
 
-    def bind(self, state: Floats, samples: Floats, outputs: Floats) -> list[Call]:
+    def bind(self, state: Floats, samples: Floats, outputs: Floats) -> Calls:
         return [partial(self._step, *pair) for pair in zip(samples, outputs, strict=True)]
 
     def reset(self) -> None:

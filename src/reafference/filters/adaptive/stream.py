@@ -2,11 +2,9 @@
 
 import copy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
-from numba import float64, int64
 from numpy import ndarray
 
 from reafference.core.inputs import as_sample
@@ -14,14 +12,14 @@ from reafference.core.volterra.stage import Volterra, weights_on_features
 from reafference.errors import InputError, require_counts, require_positive
 from reafference.filters.adaptive import kernel as ak
 from reafference.numerics.arrays import Floats, for_kernel
+from reafference.numerics.calls import INTEGERS, MATRIX, VECTOR, Call, compiled_for, joined
 from reafference.numerics.polynomial import count_terms
 from reafference.numerics.recordings import pieces
 from reafference.numerics.simd import MAX_LANES, aligned_zeros, padded
 
 MAX_TERMS = 200_000
 MAX_RLS_TERMS = 10_000  # Its covariance is then 800 MB.
-_VECTOR, _MATRIX = float64[::1], float64[:, ::1]
-_STEP_TYPES = int64[::1], _VECTOR, _VECTOR, _MATRIX, _VECTOR, _MATRIX, _MATRIX, float64
+_TYPES = INTEGERS, VECTOR, VECTOR, MATRIX, VECTOR, MATRIX, MATRIX, VECTOR, VECTOR
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ class AdaptiveStream:
     mobility : (n_terms,), optional
         A factor on each term's step size (LMS, NLMS) or starting variance (RLS), in the order
         hidden values, their products, linear features, constant. 0 holds a weight still.
-    meters : (n_channels, 3), optional
+    meters : array, optional
         From `meters_for`, if LMS or NLMS on a `blank_volterra` shall follow an input that grows.
     """
 
@@ -112,13 +110,13 @@ class AdaptiveStream:
         variances = work[ak.MOBILITY, :n_variances] / rule.regularization
         np.fill_diagonal(work[self._weights.stop :], variances)
 
-        settings = np.zeros(ak.TARGETS + 2 * n_outputs)
+        settings = np.zeros(ak.N_SETTINGS)
         # Until targets arrive, the starting weights say how large an error can be.
         settings[ak.PEAK], settings[ak.N_OUTPUTS] = np.abs(start).sum(), n_outputs
         settings[ak.PLAIN_TAPS] = _has_plain_taps(volterra)
         settings[ak.CLIP] = volterra.output_clip or 0
         self._work, self._settings = work, settings
-        self._meters = np.zeros((0, 3)) if meters is None else meters
+        self._meters = np.zeros((0, 0)) if meters is None else meters
         self._terms = _without_outputs(volterra)
         self._memory = self._terms.start()
         self.retune(rule)
@@ -133,11 +131,12 @@ class AdaptiveStream:
     def step_first(self, x: Floats | float, target: float) -> float:
         """`step` for the first output, on a sample of the right size."""
         self._sample[...] = x
+        self._first_target[0] = target
         advance = self._advance  # Called as a method, it would be looked up the slow way.
-        output: float = advance(target)
-        if output != output and self._settings[ak.DIVERGED]:
+        advance()
+        if self._flags[ak.DIVERGED]:
             self._give_up()
-        return output
+        return self._first_output[0]
 
     def run(self, values: Floats, targets: Floats, outputs: Floats) -> None:
         """`step` on each row of `values` and `targets`, into the C-ordered float64 `outputs`."""
@@ -190,21 +189,19 @@ class AdaptiveStream:
         )
 
     def _take_views(self) -> None:
-        self._arrays = (
-            *self._terms.constants,
-            self._memory,
-            self._work,
-            self._settings,
-            self._meters,
-        )
+        arrays = *self._terms.constants, self._memory, self._work, self._settings, self._meters
         samples = np.zeros((1, self._start.n_inputs))
-        self._sample = samples[0]
-        self._targets, self._outputs = self._settings[ak.TARGETS :].reshape(2, -1)
-        # Compiled here, so that no tick pays for type dispatch.
-        self._advance = partial(ak.step.compile(_STEP_TYPES), *self._arrays, samples)
+        self._arrays, self._sample = arrays, samples[0]
+        self._targets, self._outputs = np.zeros((2, self._start.n_outputs))
+        arguments = *arrays, samples, self._targets, self._outputs
+        self._advance = joined([Call(compiled_for(ak.adapt, *_TYPES), arguments)])
+        # A memoryview gives and takes single numbers faster than its array.
+        views: list[Any] = [self._targets.data, self._outputs.data, self._settings.data]
+        self._first_target, self._first_output, self._flags = views
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_advance": None, "_arrays": None}
+        views = "_advance", "_arrays", "_first_target", "_first_output", "_flags"
+        return self.__dict__ | dict.fromkeys(views)
 
     # A copy's views must be of its own settings.
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -224,7 +221,9 @@ class AdaptiveStream:
 
 
 def _onto_taps(scale: Floats, n_taps: int) -> Floats:
-    return weights_on_features(np.kron(np.eye(n_taps)[::-1], np.diag(1 / scale)), len(scale))
+    n = len(scale)
+    on_boxes = np.diag(np.tile(1 / scale, n_taps)).reshape(n_taps, n, -1)[::-1]
+    return weights_on_features(on_boxes.reshape(n_taps * n, -1), n)
 
 
 def _has_plain_taps(volterra: Volterra) -> bool:
