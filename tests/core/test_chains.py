@@ -81,6 +81,28 @@ def test_a_random_chain_is_the_same_in_batch_stream_file_and_c(seed, tmp_path):
     np.testing.assert_array_equal(levels == -1, np.isnan(X).any(axis=1))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_stages_on_the_same_channels_share_one_history_in_c(seed, tmp_path):
+    rng, n = np.random.default_rng(seed), (3, 9, 4, 2)[seed]
+    writer = random_boxes(rng, n)
+    writer = Boxes(widening_edges(4, 200), writer.center, writer.initial, writer.periods)
+    writer = replace(writer, stand_in=rng.normal(size=(1 + 4 * n, n)) / (4 * n), max_gap=2)
+    columns = tuple(rng.permutation(n)[: n - seed % 2].tolist())
+    edges = widening_edges(6, (200, 100, 260, 150)[seed])
+    reader = replace(random_boxes(rng, len(columns)), edges=edges, stand_in=None, max_gap=0)
+    branches = writer, Chain((Select(n, columns), reader))
+    model = as_filter(Fork(branches))
+    X = rng.normal(size=(1500, n))
+    X[rng.random(X.shape) < 0.05] = X[:3, 0] = X[700:705] = X[900:1200, 1] = np.nan
+    outputs = run_header(model, X, True, AS_ON_A_CHIP if seed % 2 else C99)[0]
+    np.testing.assert_allclose(outputs, model.transform(X), atol=1e-9)
+    together, *apart = (
+        rf.export_c(as_filter(stage), tmp_path / "m.h").state_bytes
+        for stage in (model.stage, *branches)
+    )
+    assert together < sum(apart) - 300
+
+
 def test_a_pipeline_is_the_same_fitted_reloaded_streamed_and_as_c(tmp_path):
     rng = np.random.default_rng(0)
     X = np.sin(np.arange(4000)[:, None] / [15, 23, 9]) + rng.normal(0, 0.2, (4000, 3))

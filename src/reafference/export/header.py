@@ -99,13 +99,13 @@ def self_test_path(header: Path) -> Path:
 
 
 def _header(model: Filter, name: str, real: Real) -> tuple[Export, str]:
-    program, step, size = Program(name, real), Function(name), real().itemsize
-    surprise = f"{name}_real surprise; /* The last sample's: above 1 is an alarm, -1 not usable. */"
-    step.fields["surprise"] = surprise, size, size
-    calls = [
-        program.run(step, model.judge, "sample", "verdict"),
-        program.run(step, model.stage, "sample", "out"),
-    ]
+    program, size = Program(name, real), real().itemsize
+    step = _step(model, program)
+    if program.history and program.history.is_shared:
+        program = Program(name, real, planned=program.history)
+        step = _step(model, program)
+    if shared := program.shared_state():
+        step.fields["history"] = f"{shared.name} history;", shared.state_bytes, shared.alignment
     export = Export(
         name, program.constant_bytes, step.state_bytes, int(float(f"{program.instructions:.2g}"))
     )
@@ -116,7 +116,7 @@ def _header(model: Filter, name: str, real: Real) -> tuple[Export, str]:
         **vars(export),
         functions=program.functions,
         step=step,
-        calls=calls,
+        shared=shared,
         inputs=model.inputs.names,
         outputs=model.outputs,
         rate=model.rate,
@@ -128,6 +128,16 @@ def _header(model: Filter, name: str, real: Real) -> tuple[Export, str]:
         largest_bits=int(real(largest_input(real)).view(f"u{size}")),
         infinity_bits=int(real(np.inf).view(f"u{size}")),
     )
+
+
+def _step(model: Filter, program: Program) -> Function:
+    step = Function(program.name, {"sample": tuple(range(model.stage.n_inputs))})
+    surprise = "surprise; /* The last sample's: above 1 is an alarm, -1 not usable. */"
+    size = program.real().itemsize
+    step.fields["surprise"] = f"{program.name}_real {surprise}", size, size
+    calls = [(model.judge, "verdict"), (model.stage, "out")]
+    step.body = "\n".join(f"    {program.run(step, stage, 'sample', out)}" for stage, out in calls)
+    return step
 
 
 def _require_float_suffices(model: Filter) -> None:

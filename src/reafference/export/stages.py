@@ -12,6 +12,8 @@ state starts as zeros and `in` and `out` do not overlap. It sees these names:
     with ``in_flash=True``, through ``NAME_READ(w[k])``, which keeps it out of an AVR's RAM.
 ``state("rows", 8, 3)``, ``counter("age")``
     Add a field of reals, or of ``int32_t``, of any shape to the state. They print nothing.
+``ring(length, can_read)``
+    Where to keep that many past inputs: see `export.history`. A shared one is ``history->rows``.
 ``run(part, "in", "result")``
     Runs another stage, whose state this one holds.
 ``multiply("y", "x", matrix, bias)``
@@ -37,9 +39,11 @@ from functools import partial
 from math import prod
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from reafference.core.stage import LARGEST, Stage
+from reafference.core.stage import LARGEST, Select, Stage
 from reafference.export.c_text import Real, initializer, literal, render
+from reafference.export.history import History, Ring, Signals
 from reafference.export.products import (
     Tile,
     loop,
@@ -58,9 +62,14 @@ def largest_input(real: Real) -> float:
 
 @dataclass
 class Function:
-    """A stage in C, with the declarations and the sizes of its state's fields."""
+    """A stage in C, with the declarations and the sizes of its state's fields.
+
+    `signals` says what its arrays hold, where that is known.
+    """
 
     name: str
+    signals: dict[str, Signals]
+    has_history: bool = False
     body: str = ""
     fields: dict[str, tuple[str, int, int]] = field(default_factory=dict)
 
@@ -81,17 +90,24 @@ class Function:
 
 @dataclass
 class Program:
-    """The functions of a header, each after those that it calls, and what they need."""
+    """The functions of a header, each after those that it calls, and what they need.
+
+    The writer of a shared `history` must know its readers, so it is `planned` by an earlier run.
+    """
 
     name: str
     real: Real
+    planned: History | None = None
+    history: History | None = None
     functions: list[Function] = field(default_factory=list)
     constant_bytes: int = 0
     instructions: float = 0
 
     def run(self, caller: Function, stage: Stage, samples: str, outputs: str) -> str:
         """Write the stage's function, and return the statement with which `caller` calls it."""
-        function = Function("")
+        unknown = tuple(object() for _ in range(stage.n_inputs))
+        taken = caller.signals.get(samples, unknown)
+        function = Function("", {"in": taken})
         body = render(
             str(sys.modules[type(stage).__module__].__package__),
             stage.template,
@@ -103,6 +119,7 @@ class Program:
             constant=self._constant,
             state=partial(self._field, function, self._type, self.real().itemsize),
             counter=partial(self._field, function, "int32_t", 4),
+            ring=partial(self._ring, function),
             run=partial(self.run, function),
             multiply=self._multiply,
             all_usable=self._all_usable,
@@ -112,17 +129,43 @@ class Program:
         )
         words = re.sub("(?<=.)(?=[A-Z])", "_", type(stage).__name__).lower()
         member = f"{words}{len(self.functions)}"
-        function.name, function.body = (
-            f"{self.name}_{member}",
-            textwrap.indent(body, "    ").rstrip(),
-        )
+        function.name = f"{self.name}_{member}"
+        function.body = textwrap.indent(body, "    ").rstrip()
         self.functions.append(function)
         self._cost(10 + 4 * min(stage.n_inputs, stage.n_outputs))
-        if not function.fields:
-            return f"{function.name}({samples}, {outputs});"
-        declaration = f"{function.name}_state {member};"
-        caller.fields[member] = declaration, function.state_bytes, function.alignment
-        return f"{function.name}(&state->{member}, {samples}, {outputs});"
+        if isinstance(stage, Select):
+            caller.signals[outputs] = tuple(taken[column] for column in stage.columns)
+        else:
+            caller.signals[outputs] = tuple((body, taken, k) for k in range(stage.n_outputs))
+        arguments = ["history"] if function.has_history else []
+        caller.has_history |= function.has_history
+        if function.fields:
+            declaration = f"{function.name}_state {member};"
+            caller.fields[member] = declaration, function.state_bytes, function.alignment
+            arguments.append(f"&state->{member}")
+        return f"{function.name}({', '.join([*arguments, samples, outputs])});"
+
+    def shared_state(self) -> Function | None:
+        """The fields of the shared history, if there is one."""
+        if not (history := self.planned):
+            return None
+        shared = Function(f"{self.name}_history", {})
+        shape = history.length, len(history.signals)
+        self._field(shared, self._type, self.real().itemsize, "rows", *shape)
+        self._field(shared, "int32_t", 4, "newest")
+        self._field(shared, history.mask_type, history.mask_bytes, "unusable", history.length)
+        return shared
+
+    def _ring(self, function: Function, length: int, can_read: bool) -> Ring:
+        signals, columns = function.signals["in"], None
+        if not self.history:
+            self.history = History(signals, length)
+        elif not (can_read and (columns := self.history.admit(signals, length))):
+            return Ring(length)
+        if not self.planned:
+            return Ring(length)
+        function.has_history = True
+        return Ring(self.planned.length, self.planned, columns)
 
     @property
     def _type(self) -> str:
@@ -136,7 +179,8 @@ class Program:
         )
         return ""
 
-    def _constant(self, name: str, values: Floats, in_flash: bool = False) -> str:
+    def _constant(self, name: str, given: ArrayLike, in_flash: bool = False) -> str:
+        values = np.asarray(given)
         self.constant_bytes += values.size * (
             self.real().itemsize if values.dtype.kind == "f" else 4
         )
