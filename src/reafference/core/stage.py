@@ -76,11 +76,17 @@ class Stage(Frozen):
     def n_samples(self) -> int:
         return max((part.n_samples for part in self.parts), default=1)
 
-    def transform(self, values: Floats, groups: ArrayLike | None = None) -> Floats:
-        """The outputs for `values` (rows, n_inputs), starting afresh with each recording."""
+    def transform(
+        self, values: Floats, groups: ArrayLike | None = None, state: Floats | None = None
+    ) -> Floats:
+        """The outputs for `values` (rows, n_inputs), starting afresh with each recording.
+
+        The first goes on from a `state`, if one is given, and the last leaves its own there.
+        """
         if values.shape[1:] != (self.n_inputs,):
             raise InputError(f"Expected shape (rows, {self.n_inputs}), not {values.shape}.")
-        state, outputs = self.start(), np.empty((len(values), self.n_outputs))
+        state = self.start() if state is None else state
+        outputs = np.empty((len(values), self.n_outputs))
         size = _PIECE_ROWS if self.parts else 32 * _PIECE_ROWS
         for rows in recordings(len(values), groups):
             if rows.start:
