@@ -5,16 +5,19 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
-from rich.console import Console
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from reafference.report.table import Table
 
 
 Names = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 
-def _console(stderr: bool = False) -> Console:
+def _console(stderr: bool = False) -> "Console":
+    from rich.console import Console
+
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 

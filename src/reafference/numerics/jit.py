@@ -12,6 +12,7 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 from reafference.numerics import simd
 
@@ -39,8 +40,10 @@ class _Cache(FunctionCache):
         return own, _digest(simd), _digest(sys.modules[self._py_func.__module__])
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        # numba's would first import all that compiling needs, a quarter of a command's time.
+        rtsys.initialize(context)
+        found = self._load_overload(signature, context)
         # Two processes that compile for different types at once may write to the same file.
-        found = super().load_overload(signature, context)
         return found if found and found.signature.args == tuple(signature) else None
 
 
