@@ -1,7 +1,6 @@
 """Names, text and numbers as C source."""
 
 import re
-import textwrap
 from functools import cache, partial
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from reafference.errors import InputError
 
 Real = type[np.float32] | type[np.float64]
+_PER_LINE = 6
 
 
 def render(package: str, template: str, real: Real, /, **context: Any) -> str:
@@ -24,6 +24,7 @@ def _environment(package: str, dtype: np.dtype) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(package, ""),
         undefined=jinja2.StrictUndefined,
+        optimized=False,  # That would take longer than the one or two renderings that it serves.
         trim_blocks=True,
         keep_trailing_newline=True,
     )
@@ -60,17 +61,23 @@ def literal(value: float, real: Real) -> str:
     >>> literal(1 / 3, np.float32), literal(1 / 3, np.float64)
     ('0.33333334f', '0.3333333333333333')
     """
-    if abs(value) > float(np.finfo(real).max):
-        raise InputError(f"The model holds {value:g}, too large for float. Export it as double.")
-    return str(real(value)) + ("f" if real is np.float32 else "")
+    return initializer(np.array([value], float), real)[1:-1]
 
 
 def initializer(values: np.ndarray, real: Real, indent: int = 4) -> str:
     """An array of any shape, in braces."""
+    if values.dtype.kind != "f":
+        return _braces(values.astype(int), "", indent)
+    if (size := abs(values).max(initial=0)) > np.finfo(real).max:
+        raise InputError(f"The model holds {size:g}, too large for float. Export it as double.")
+    return _braces(values.astype(real), "f" if real is np.float32 else "", indent)
+
+
+def _braces(values: np.ndarray, suffix: str, indent: int) -> str:
     inner = " " * (indent + 4)
     if values.ndim > 1:
-        rows = "".join(f"{inner}{initializer(row, real, indent + 4)},\n" for row in values)
+        rows = "".join(f"{inner}{_braces(row, suffix, indent + 4)},\n" for row in values)
         return f"{{\n{rows}{' ' * indent}}}"
-    write = partial(literal, real=real) if values.dtype.kind == "f" else str
-    lines = textwrap.wrap(", ".join(map(write, values)), 88, break_on_hyphens=False)
-    return "{" + f"\n{inner}".join(lines) + "}"
+    words = [str(value) + suffix for value in values]
+    lines = (", ".join(words[k : k + _PER_LINE]) for k in range(0, len(words), _PER_LINE))
+    return "{" + f",\n{inner}".join(lines) + "}"

@@ -189,7 +189,7 @@ class Program:
     def _declaration(self, name: str, values: Floats, place: str = "") -> str:
         is_real = values.dtype.kind == "f"
         kind = self._type if is_real else "int32_t"
-        content = initializer(values if is_real else values.astype(int), self.real, 0)
+        content = initializer(values, self.real, 0)
         return f"static const {kind} {name}{_brackets(values.shape)}{place} = {content};"
 
     def _multiply(
