@@ -215,3 +215,11 @@ def test_jitter_and_a_clock_that_starts_again_are_not_sorted_away(read):
     log = read(np.r_[EVEN[swapped], EVEN + 0.005], np.sin(np.r_[EVEN[swapped], EVEN]))
     np.testing.assert_array_equal(log.values[:, 0], np.tile(np.sin(EVEN), 2))
     assert np.bincount(log.groups).tolist() == [N, N]
+
+
+@pytest.mark.parametrize("lost", ["rows", "cells"])
+def test_a_sway_that_goes_on_through_a_long_dropout_is_no_jump(read, lost):
+    sway, hole = np.sin(2 * np.pi * EVEN), np.s_[990:1011]
+    holed = np.where(np.isin(ROWS, ROWS[hole]), np.nan, sway)
+    log = read(EVEN, holed) if lost == "cells" else read(*np.delete([EVEN, sway], hole, axis=1))
+    np.testing.assert_allclose(log.values[:, 0], sway, atol=0.03)

@@ -12,6 +12,7 @@ import numpy as np
 from reafference.core.corpus import Corpus, Pieces, Rows
 from reafference.errors import InputError
 from reafference.files import PathLike, is_own
+from reafference.logs.clock.grid import needs_resampling
 from reafference.logs.formats.pieces import pieces_of
 from reafference.logs.formats.registry import (
     ARDUPILOT,
@@ -23,7 +24,6 @@ from reafference.logs.formats.registry import (
 )
 from reafference.logs.log_file import ONE_AT_A_TIME, LogFile, Scratch
 from reafference.logs.names import find_column, find_columns, no_such_column
-from reafference.logs.resample import needs_resampling
 from reafference.logs.scale import Scale, report_units, unit_factors
 from reafference.numerics.parallel import ordered_map
 from reafference.wording import counted, listed

@@ -4,17 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from reafference.logs.clock.grid import SAME_RATE, needs_resampling
 from reafference.logs.limits import check_size
 from reafference.logs.read import Log
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.holes import between, jumps, longest_steps
 from reafference.numerics.recordings import recordings
-
-_SAME_RATE = 0.01
-
-
-def needs_resampling(rate: float, wanted: float) -> bool:
-    return abs(rate / wanted - 1) > _SAME_RATE
 
 
 def at_rate(log: Log, rate: float) -> Log:
@@ -38,7 +33,7 @@ def at_rate(log: Log, rate: float) -> Log:
     position = np.concatenate(positions)
     whole = np.rint(position)
     position = np.where(np.abs(position - whole) < 1e-6, whole, position)
-    values, width = between(log.values, position, log.held), int(step * (1 + _SAME_RATE))
+    values, width = between(log.values, position, log.held), int(step * (1 + SAME_RATE))
     if width > 1:
         first = np.repeat([rows.start for rows in parts], list(map(len, positions)))
         values = np.where(log.held, values, _trailing_mean(log.values, position, first, width))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from reafference.logs.clock.grid import middle
-from reafference.logs.clock.units import is_about_time
+from reafference.logs.clock.units import is_about_time, is_called_counter, is_called_motion
 from reafference.logs.names import words
 from reafference.logs.table import SAMPLE_ROWS, RawTable, as_floats, is_whole
 from reafference.numerics.arrays import Floats
@@ -29,11 +29,6 @@ class Role(StrEnum):
 
 
 _TRUTHS = {"true": 1.0, "yes": 1.0, "on": 1.0, "false": 0.0, "no": 0.0, "off": 0.0}
-_COUNTER = re.compile(
-    r"count(er)?|cnt|seq(uence)?|index|idx|i|n|nr|no|num(ber)?|frames?|samples?|packet|row|line"
-    r"|step|iter(ation)?|loop|ticks?|id|unnamed|level"
-)
-_MOTION = re.compile(r"enc(oder)?|odom\w*|wheel|motor|joint|pos(ition)?|angle|left|right")
 RECORDING = re.compile(r"subject|user|participant|trial|session|run|episode|recording|group")
 _MARKER = re.compile(
     r"labels?|class|activity|annotation|anomaly|markers?|events?|trigger|tag|flags?|status|state"
@@ -85,10 +80,10 @@ def role_of(table: RawTable, name: str) -> Role:
 def _is_counter(table: RawTable, name: str, parts: list[str], sample: Floats) -> bool:
     """An encoder rises as well, so a named column must step evenly, or be called a counter."""
     steps = sample[1:] - sample[:-1]
-    if len(steps) < 2 or any(map(_MOTION.fullmatch, parts)):
+    if len(steps) < 2 or is_called_motion(" ".join(parts)):
         return False
     up, down = np.count_nonzero(steps > 0) / len(steps), np.count_nonzero(steps < 0) / len(steps)
-    called = up > 2 * down and any(map(_COUNTER.fullmatch, parts))
+    called = up > 2 * down and is_called_counter(" ".join(parts))
     stamps = name in table.unnamed and (up > 0.9 or (up > 0.2 and not down))  # Rows may share one.
     if (called or stamps or parts[-1:] in (["seq"], ["frame"])) and is_whole(sample):
         return True

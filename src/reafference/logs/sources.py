@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from reafference.logs.clock.columns import epoch_unit, find_clocks
+from reafference.logs.clock.columns import find_clocks
 from reafference.logs.clock.grid import middle
+from reafference.logs.clock.units import epoch_unit
 from reafference.logs.limits import MAX_COLUMNS
 from reafference.logs.names import words
 from reafference.logs.roles import as_channel

@@ -10,7 +10,7 @@ from reafference.logs.clock.columns import scaled
 from reafference.logs.clock.grid import LONGEST_FILL_SECONDS, find_grid, middle
 from reafference.logs.clock.stamps import Stamps
 from reafference.logs.limits import check_size
-from reafference.logs.table import RECEIVED, RawTable, as_floats
+from reafference.logs.table import RECEIVED, RawTable, as_floats, is_whole
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.holes import latest
 
@@ -113,8 +113,9 @@ def is_on_change(values: Floats, lines: Ints) -> bool:
         return False
     # A value that often moves by its least step would often not move at all.
     least = np.abs(steps[steps != 0]).min()
-    n_least = min(np.sum(np.abs(steps / size - 1) < 1e-3) for size in (least, -least))
-    dithers = n_least >= 5 + 10 * np.sum(steps == 0)
+    quanta = np.round(steps / least, 2)
+    n_least = min(np.sum(quanta == 1), np.sum(quanta == -1))
+    dithers = is_whole(quanta) and n_least >= 5 + 10 * np.sum(steps == 0)
     # After each long silence it sets off from where it was. A hidden marker jumps, or stays.
     path, ends = values[known], np.flatnonzero(gaps[:-10] > 20 * middle(gaps))
     sets_off = np.abs(path[ends + 11] - path[ends]) > 3 * np.abs(steps[ends])

@@ -18,19 +18,19 @@ def forward_filled(values: Floats) -> Floats:
     return np.take_along_axis(values, newest, axis=0)
 
 
-def longest_steps(values: Floats) -> Floats:
+def longest_steps(values: Floats, n_rows: Floats | Ints | int = 1) -> Floats:
     """For each channel, the step that no movement makes: half its range, and far over the usual.
 
     Such a jump crosses an angle's seam, flips a quaternion's sign, or leads to a mark like -9999.
+    For steps across several `n_rows` (steps,), the result is (steps, channels).
     """
     rows = np.arange(1, len(values), len(values) // 4096 | 1)
-    limits = np.full(values.shape[1], np.inf)
+    half, usual = np.full((2, values.shape[1]), np.inf)
     for channel, (now, before) in enumerate(zip(values[rows].T, values[rows - 1].T, strict=True)):
         if (known := np.isfinite(now) & np.isfinite(before)).sum() > 8:
-            low, high = np.quantile(now[known], [0.02, 0.98])
-            usual = np.median(np.abs(np.abs(now[known]) - np.abs(before[known])))
-            limits[channel] = max((high - low) / 2, 8 * usual)
-    return limits
+            half[channel] = np.ptp(np.quantile(now[known], [0.02, 0.98])) / 2
+            usual[channel] = np.median(np.abs(np.abs(now[known]) - np.abs(before[known])))
+    return np.maximum(half, np.multiply.outer(np.maximum(8, 2 * n_rows), usual))
 
 
 def jumps(before: Floats, after: Floats, limits: Floats) -> Bools:
@@ -50,11 +50,14 @@ def between(values: Floats, position: Floats, held: Bools | bool = False) -> Flo
     earlier = position.astype(np.intp)
     result = values[earlier]
     inexact = np.flatnonzero(position > earlier)
-    limits = longest_steps(values) if values.ndim > 1 else None
+    if values.ndim > 1:
+        spans = np.bincount(earlier)
+        spans = spans // max(1, int(np.median(spans)))  # Rows of the usual kind, in each step.
+        limits = longest_steps(values, np.arange(spans.max() + 1))
     for rows in np.array_split(inexact, len(inexact) // 2**16 + 1):
         share = (position[rows] - earlier[rows]).reshape(-1, *[1] * (values.ndim - 1))
         before, after = result[rows], values[earlier[rows] + 1]
-        stays = held if limits is None else held | jumps(before, after, limits)
+        stays = values.ndim > 1 and held | jumps(before, after, limits[spans[earlier[rows]]])
         with np.errstate(invalid="ignore", over="ignore"):  # Infinities count as missing.
             result[rows] = np.where(stays, before, before + share * (after - before))
     return result
@@ -65,7 +68,7 @@ def fill_cells(values: Floats, groups: Ints, longest: int, held: Bools) -> Ints:
 
     Longer runs stay NaN. At the ends of a recording the nearest value is repeated.
     """
-    filled, limits = np.zeros(values.shape[1], int), longest_steps(values)
+    filled, limits = np.zeros(values.shape[1], int), longest_steps(values, np.arange(longest + 2))
     for channel, column in enumerate(values.T):
         missing = ~np.isfinite(column)
         rows, present = np.flatnonzero(missing), np.flatnonzero(~missing)
@@ -83,8 +86,9 @@ def fill_cells(values: Floats, groups: Ints, longest: int, held: Bools) -> Ints:
         stop = np.where(has_after, after, np.searchsorted(groups, groups[rows], "right"))
         short = (stop - first <= longest) & (has_before | has_after)
         before, after = np.where(has_before, before, after), np.where(has_after, after, before)
-        stays = held[channel] | jumps(values[before], values[after], limits)[:, channel]
-        share = np.where(stays, 0, (rows - before) / np.maximum(after - before, 1))
+        span = np.clip(after - before, 1, longest + 1)
+        stays = held[channel] | jumps(values[before], values[after], limits[span])[:, channel]
+        share = np.where(stays, 0, (rows - before) / span)
         column[rows[short]] = (column[before] + share * (column[after] - column[before]))[short]
         filled[channel] = short.sum()
     return filled

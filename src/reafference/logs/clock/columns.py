@@ -7,11 +7,18 @@ import numpy as np
 import polars as pl
 
 from reafference.logs.clock.grid import middle
-from reafference.logs.clock.units import DAY, UNITS, is_called_time, named_unit
+from reafference.logs.clock.units import (
+    DAY,
+    TURNS,
+    UNITS,
+    epoch_unit,
+    is_called_time,
+    named_unit,
+    possible_units,
+)
 from reafference.logs.table import SAMPLE_ROWS, RawTable, as_floats, is_whole
 from reafference.numerics.arrays import Floats
 
-THOUSANDTHS = (1.0, 1e-3, 1e-6, 1e-9)
 _TIME_OF_DAY = (
     r"^(?<date>.*?)[ T_]?(?:(?<hour>\d{1,2}):)?(?<minute>\d{1,2}):(?<second>\d{1,2})"
     r"(?:[.,](?<fraction>\d+)|:(?<milli>\d{1,3}))?\s*(?<half>[AaPp][Mm])?[^:]*(?::\d\d)?$"
@@ -39,7 +46,7 @@ class Clock:
         for field, unit in self.parts.items():
             ticks = as_seconds(table.columns[table.name_of(field)].slice(0, n_rows))
             if (unit < 1 or self.units) and is_whole(ticks[:99]):
-                ticks = carried_on(ticks, (2**16, 2**24, 2**32))
+                ticks = carried_on(ticks, TURNS)
             parts.append(scaled(ticks, unit))
         total = sum(parts[1:], parts[0])
         return carried_on(total, (DAY,)) if self.parts[self.field] == 3600 else total
@@ -89,13 +96,7 @@ def as_clock(table: RawTable, name: str, insist: bool = False) -> Clock | None:
         return Clock({field: DAY})
     if middle(steps[steps > 0] if insist else steps) == 1 and step < 1.1:
         return Clock({field: 1.0}, (np.nan,)) if insist else None
-    # Xsens counts its fine time in tenths of a millisecond, or in microseconds.
-    return Clock({field: 1.0}, (1e-4, 1e-6) if field.lower().endswith("fine") else THOUSANDTHS)
-
-
-def epoch_unit(stamp: float) -> float:
-    """The unit in which `stamp` counts from 1970 to this century, or 0."""
-    return next((unit for unit in THOUSANDTHS if 0.9e9 < stamp * unit < 4.2e9), 0.0)
+    return Clock({field: 1.0}, possible_units(field))
 
 
 def scaled(ticks: Floats, unit: float) -> Floats:

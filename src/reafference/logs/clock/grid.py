@@ -16,6 +16,7 @@ from reafference.wording import counted
 LONGEST_FILL_SECONDS = 0.25
 _LONGEST_BURST_SECONDS = 1.25
 _PROBE_ROWS = 2**16
+SAME_RATE = 0.01
 
 
 class Grid(NamedTuple):
@@ -23,12 +24,14 @@ class Grid(NamedTuple):
 
     `position` is the place of each among the stamps: fractional where it lies between two, and
     None if the rows are the stamps' own. `starts` holds the first row of each later recording.
+    `uneven` stamps fit no grid, and were resampled to their mean rate.
     """
 
     rate: float
     position: Floats | None
     starts: Ints
     notes: list[str]
+    uneven: bool = False
 
 
 def middle(values: Floats | Ints) -> float:
@@ -39,6 +42,10 @@ def middle(values: Floats | Ints) -> float:
 def longest_fill(rate: float) -> int:
     """The most samples in a row that are filled in. A longer gap starts a new recording."""
     return max(5, int(LONGEST_FILL_SECONDS * rate))
+
+
+def needs_resampling(rate: float, wanted: float) -> bool:
+    return abs(rate / wanted - 1) > SAME_RATE
 
 
 def find_grid(stamps: Floats) -> Grid:
@@ -75,7 +82,7 @@ def find_grid(stamps: Floats) -> Grid:
     some = np.union1d(some, late + 1) if len(late) else some
     some = some[stamps[some] - stamps[some - 1] > 0.5 * period]
     for _ in range(2 if len(late) else 1):  # A better period counts dropouts better, and so on.
-        missing = _count_missing(stamps, jumps, late, period)
+        missing = count_missing(stamps, jumps, late, period)
         too_long, bursts = missing > longest_fill(1 / period), late[missing == 0]
         starts, missing[too_long] = np.sort(np.append(jumps, late[too_long])) + 1, 0
         recording = starts.searchsorted(some, "right")
@@ -156,7 +163,7 @@ def _first_period(steps: Floats) -> float:
     return float(steps[usual].mean())
 
 
-def _count_missing(stamps: Floats, jumps: Ints, late: Ints, period: float) -> Ints:
+def count_missing(stamps: Floats, jumps: Ints, late: Ints, period: float) -> Ints:
     """Samples lost in each `late` step: by how much all stamps after it lag all those before."""
     if not len(late):
         return late
@@ -181,7 +188,8 @@ def _resampled(stamps: Floats, starts: Ints, notes: list[str]) -> Grid:
         times = np.arange(1, int(part[-1] * rate) + 1) / rate
         positions.append(first + np.append(0, np.interp(times, part, np.arange(len(part)))))
     notes.append(f"The samples are unevenly spaced, and were resampled to their mean {rate:g} Hz.")
-    return Grid(rate, np.concatenate(positions), np.cumsum(list(map(len, positions)))[:-1], notes)
+    starts = np.cumsum(list(map(len, positions)))[:-1]
+    return Grid(rate, np.concatenate(positions), starts, notes, uneven=True)
 
 
 def _simplest(value: float, tolerance: float) -> float:

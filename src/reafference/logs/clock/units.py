@@ -1,10 +1,12 @@
-"""What a column's name says about time."""
+"""What a column's name and the size of its stamps say about time."""
 
 import re
 
 from reafference.logs.names import words
 
 DAY = 86_400.0
+THOUSANDTHS = (1.0, 1e-3, 1e-6, 1e-9)
+TURNS = (2**16, 2**24, 2**32)  # Where a counter of ticks overflows.
 UNITS = {
     word: seconds
     for seconds, spellings in {
@@ -22,6 +24,12 @@ _TIME_WORD = re.compile(
     r"|zeit\w*|temps|tiempo|tempo|tijd|tid|czas|aika|время|.*(时间|時間|時刻|시간).*"
 )
 
+_COUNTER = re.compile(
+    r"count(er)?|cnt|seq(uence)?|index|idx|i|n|nr|no|num(ber)?|frames?|samples?|packet|row|line"
+    r"|step|iter(ation)?|loop|ticks?|id|unnamed|level"
+)
+_MOTION = re.compile(r"enc(oder)?|odom\w*|wheel|motor|joint|pos(ition)?|angle|left|right")
+
 
 def named_unit(name: str) -> float:
     """Seconds in the unit that a name or a units row gives, or 0."""
@@ -29,6 +37,26 @@ def named_unit(name: str) -> float:
         return 0.0
     parts = [re.sub(r"^time(stamp)?(?=[mun]s$)", "", word) for word in words(name)]
     return next((UNITS[word] for word in reversed(parts) if word in UNITS), 0.0)
+
+
+def epoch_unit(stamp: float) -> float:
+    """The unit in which `stamp` counts from 1970 to this century, or 0."""
+    if 1.26e17 < stamp < 1.58e17 or 6.3e17 < stamp < 6.63e17:  # Windows from 1601, .NET from 1.
+        return 1e-7
+    return next((unit for unit in THOUSANDTHS if 0.9e9 < stamp * unit < 4.2e9), 0.0)
+
+
+def possible_units(name: str) -> tuple[float, ...]:
+    """Of bare ticks. Xsens counts its fine time in tenths of a millisecond, or in microseconds."""
+    return (1e-4, 1e-6) if name.lower().endswith("fine") else THOUSANDTHS
+
+
+def is_called_motion(name: str) -> bool:
+    return any(map(_MOTION.fullmatch, words(name)))
+
+
+def is_called_counter(name: str) -> bool:
+    return any(map(_COUNTER.fullmatch, words(name))) and not is_called_motion(name)
 
 
 def is_called_time(name: str, is_first: bool) -> bool:
