@@ -34,6 +34,7 @@ def test_the_command_writes_the_page_and_the_results(tmp_path, capsys, monkeypat
     for name in ("iir", "exafference"):
         assert results["tuned"][name]["jitter"] < JITTER
         assert results["tuned"][name]["speed"] > 95 * SPEED
+    assert results["tuned"]["exafference"]["jitter"] < results["tuned"]["iir"]["jitter"]
     assert "data:image/gif" in (tmp_path / "new/report.html").read_text(encoding="utf-8")
     assert "simulated" in capsys.readouterr().out
 

@@ -165,6 +165,22 @@ def improve(
     return {name: round(float(value), 4) for name, value in at(best).items()}
 
 
+def matched(design: Design, settings: Settings, rival: Walk) -> Settings:
+    """With less lead and a longer stride, until it is as smooth and as fast as the `rival`.
+
+    This sees only calm walks. A slower leak would also lower the jitter, but pushes then stall it.
+    """
+    for _ in range(30):
+        calm = design.walk(settings, 30, FIRST_SEED).after(3)
+        if calm.jitter > 0.99 * rival.jitter:
+            settings = settings | {"lead": round(0.95 * settings["lead"], 4)}
+        elif calm.speed < rival.speed:
+            settings = settings | {"swing": round(1.01 * settings["swing"], 4)}
+        else:
+            break
+    return settings
+
+
 def _trial(design: Design, settings: Settings, seed: int) -> Floats:
     """The share of ten new pushes that topple, then of excess jitter and of lacking speed."""
     pushes = sorted(random_pushes(PUSHES_PER_SEED, seed, FORCES), key=lambda push: push.time)
@@ -178,5 +194,7 @@ def _trial(design: Design, settings: Settings, seed: int) -> Floats:
 
 if __name__ == "__main__":
     tuned = {name: tune(design) for name, design in DESIGNS.items()}
+    integrators = DESIGNS["iir"].walk(tuned["iir"], 30, FIRST_SEED).after(3)
+    tuned["exafference"] = matched(DESIGNS["exafference"], tuned["exafference"], integrators)
     with atomic_write(sys.argv[1]) as file:
         file.write(json.dumps(tuned, indent=1).encode() + b"\n")
