@@ -122,6 +122,14 @@ def test_class_labels_in_a_pipeline_are_no_target(classes):
     np.testing.assert_array_equal(pipeline[0].transform(X), rf.GuidedFilter(100).fit_transform(X))
 
 
+def test_a_coarse_signal_of_whole_numbers_is_a_target_and_many_classes_are_not():
+    X = gait()
+    counts = np.round(10 * reference(X[:, 0]))
+    assert rf.GuidedFilter(100).fit(X, counts).model_.outputs == ("y",)
+    for classes in np.arange(len(X)) * 20 // len(X), np.arange(len(X)) // 10 * 7 % 20:
+        assert not rf.GuidedFilter(100).fit(X, classes).model_.has_reference
+
+
 @pytest.mark.parametrize("name", ["guided_ahead", "guided_speed"])
 def test_a_file_of_format_2_gives_its_stored_results(name):
     folder = Path(__file__).parent / "format_2"

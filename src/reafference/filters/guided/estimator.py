@@ -227,11 +227,16 @@ def _y_alone(rows: Rows) -> Rows:
 
 
 def _are_labels(y: Any) -> bool:
-    """Whether `y` holds text, or only a few different whole numbers."""
+    """Whether `y` holds text, or a few whole numbers that do not move as a coarse signal does."""
     labels = np.asarray(y)
     try:
         numbers = labels.real.astype(np.float64, copy=False)
     except (TypeError, ValueError):
         return any(isinstance(label, str | bytes) for label in labels.flat)
     numbers = numbers[np.isfinite(numbers)]
-    return bool(len(numbers) and not (numbers % 1).any() and len(np.unique(numbers)) <= MAX_CLASSES)
+    if not len(numbers) or (numbers % 1).any() or (n := len(np.unique(numbers))) > MAX_CLASSES:
+        return False
+    steps = abs(np.diff(labels.real.astype(np.float64), axis=0))
+    steps = steps[steps > 0]
+    # A signal passes through its values again and again, in steps that are small beside its range.
+    return not (len(steps) > 3 * n and np.median(steps) < np.ptp(numbers) / 8)
