@@ -192,3 +192,11 @@ def test_the_five_walks_keep_their_gain(shared):
     walks = [compare(*walk) for walk in WALKS]
     gains = [min(c.errors[low.name] for low in c.classics[:3]) / c.errors["Learned"] for c in walks]
     assert np.exp(np.mean(np.log(gains))) > 2.25
+
+
+def test_channels_of_noise_do_not_drown_the_one_that_helps():
+    X = np.c_[gait(3000)[:, 0], gait(3000, noise=0.05)[:, 1]]
+    crowded = np.c_[X, np.random.default_rng(9).normal(size=(3000, 10))]
+    outputs = (rf.GuidedFilter(100, 3, 0).fit(x[:1000]).transform(x) for x in (X, crowded))
+    alone, among = (rms((y[:, 0] - reference(X[:, 0]))[1000:-100]) for y in outputs)
+    assert among < 1.15 * alone

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
-from math import exp
-from statistics import geometric_mean
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -15,8 +13,6 @@ from reafference.numerics.arrays import Bools, Floats
 # The highest leaves the non-linear terms out.
 Exponents = tuple[int, ...]
 _FIRST_GUESSES, _LOWEST, _HIGHEST = ((-3, -2, 0), (-2, 3, 3)), -8, 3
-# A fit whose error is this much above the least counts e times less in the average.
-_NEARLY = 0.05
 
 
 class Folds:
@@ -88,7 +84,7 @@ class Search:
     relevance: Floats
 
     def run(self) -> tuple[Floats, Exponents]:
-        """Walk downhill one penalty at a time, then average the fits that did nearly as well."""
+        """Walk downhill one penalty at a time."""
         errors: dict[Exponents, float] = {guess: self._error(guess) for guess in _FIRST_GUESSES}
         best = min(errors, key=errors.__getitem__)
         for axis in (2, 1, 0, 2):
@@ -100,11 +96,7 @@ class Search:
                     if not errors[trial] < 0.999 * errors[best]:
                         break
                     best = trial
-        least = min(errors.values())
-        shares = {k: exp((1 - error / least) / _NEARLY) for k, error in errors.items()}
-        close = {k: share for k, share in shares.items() if share > 0.05}
-        fits = [self._solve([-1], exponents)[0] for exponents in close]
-        return np.average(fits, axis=0, weights=list(close.values())), best
+        return self._solve([-1], best)[0], best
 
     def metric(self, exponents: Exponents) -> Floats:
         """The curvature of the penalised error in the weights, as a lower triangle."""
@@ -127,8 +119,5 @@ class Search:
         return [self.folds.solve(fit, self.signal, penalty, pull, exponents[2]) for fit in fits]
 
     def _error(self, exponents: Exponents) -> float:
-        """The folds' held-out errors, as a geometric mean so that quiet folds count too."""
         fits = self._solve(range(len(self.folds.grams)), exponents)
-        errors = [self.folds.error(fold, self.signal, fit) for fold, fit in enumerate(fits)]
-        floor = 1e-10 * self.folds.total[self.signal, self.signal] + 1e-300
-        return geometric_mean(np.maximum(errors, floor))
+        return sum(self.folds.error(fold, self.signal, fit) for fold, fit in enumerate(fits))
