@@ -8,7 +8,7 @@ Signals = tuple[Hashable, ...]
 
 
 @dataclass
-class History:
+class SharedHistory:
     """A ring of rows that the first stage with a past writes, and that later ones may read.
 
     The writer may put values of its own in the place of unusable ones. So each row has a mask of
@@ -43,5 +43,5 @@ class Ring:
     """A stage's history: its own, or the `shared` one, which it writes unless it has `columns`."""
 
     length: int
-    shared: History | None = None
+    shared: SharedHistory | None = None
     columns: list[int] | None = None

@@ -43,7 +43,7 @@ from numpy.typing import ArrayLike
 
 from reafference.core.stage import LARGEST, Select, Stage
 from reafference.export.c_text import Real, initializer, literal, render
-from reafference.export.history import History, Ring, Signals
+from reafference.export.history import Ring, SharedHistory, Signals
 from reafference.export.products import (
     Tile,
     loop,
@@ -97,8 +97,8 @@ class Program:
 
     name: str
     real: Real
-    planned: History | None = None
-    history: History | None = None
+    planned: SharedHistory | None = None
+    history: SharedHistory | None = None
     functions: list[Function] = field(default_factory=list)
     constant_bytes: int = 0
     instructions: float = 0
@@ -159,7 +159,7 @@ class Program:
     def _ring(self, function: Function, length: int, can_read: bool) -> Ring:
         signals, columns = function.signals["in"], None
         if not self.history:
-            self.history = History(signals, length)
+            self.history = SharedHistory(signals, length)
         elif not (can_read and (columns := self.history.admit(signals, length))):
             return Ring(length)
         if not self.planned:

@@ -63,7 +63,7 @@ class RecalibratingStream(Stream):
     __slots__ = ("_learner",)
 
     def __init__(self, filter: object, teacher: Any = None) -> None:
-        self._learner = learner = _Learner(filter, teacher)
+        self._learner = learner = _Recalibrating(filter, teacher)
         super().__init__(around(learner.model, learner), learner.model.channels)
 
     def reset(self) -> None:
@@ -84,7 +84,7 @@ class RecalibratingStream(Stream):
         super().__setstate__(saved[1])
 
 
-class _Learner(Stage):
+class _Recalibrating(Stage):
     """Stands in for the filter's Volterra part. Unlike other stages, it keeps its own state."""
 
     def __init__(self, fitted: object, teacher: Any) -> None:
