@@ -35,7 +35,8 @@ def run():
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         rows = [["Contacts", *times(detector, *real_arm())], ["Falls", *times(predictor, *falls)]]
         corpus = Corpus([Rows(*falls[:3])], 6, has_y=True)
-        sample = Sample.of(corpus, predictor.census_, views(predictor.model_.inputs, 2), 100)
+        census = predictor.census_
+        sample = Sample.of(corpus, census, views(predictor.model_.inputs, census.falling), 100)
         peer = MLPRegressor(
             hidden_layer_sizes=(64, 32), batch_size=512, max_iter=3_000_000 // len(sample.long)
         )

@@ -87,10 +87,64 @@ def test_a_jump_in_a_heading_is_evidence():
     assert summary(fitted(X).events(X)) == [("disturbed", ("x3",))]
 
 
-def test_an_override_reaches_the_alarm():
-    X = np.c_[GAIT, 0.01 * NOISE[:, 3] + np.clip(TIME - 70, 0, 2) / 4]
-    assert fitted(X).events(X)
-    assert not fitted(X, kinds={3: "angle"}).events(X)
+def eased(start, seconds):
+    return np.sin(np.pi / 2 * np.clip((TIME - start) / seconds, 0, 1)) ** 2
+
+
+def nameless(what, turn):
+    heading = 0.02 * np.sin(6 * TIME) + turn
+    columns = {
+        "heading": heading[:, None],
+        "pose": np.c_[heading, 2 * turn, -turn],
+        "quaternion": np.c_[np.cos(heading / 2), 0 * TIME, 0 * TIME, np.sin(heading / 2)],
+    }[what]
+    return columns + np.random.default_rng(1).normal(0, 0.003, columns.shape)
+
+
+@pytest.mark.parametrize("what", ["heading", "pose", "quaternion"])
+def test_a_nameless_heading_or_place_keeps_no_alarm_up_and_hides_no_push(what):
+    X = np.c_[GAIT, nameless(what, 0.5 * eased(62, 1))]
+    detector = fitted(X)
+    assert not (detector.surprise(X)[6450:] > 1).any()
+    X[7100, 0] = np.nan
+    events = detector.events(jolted(X, JOLTS[3:], 0.6)[6500:])
+    assert [e.channels[0] for e in events if e.level > 0] == ["x1"] * len(JOLTS[3:])
+
+
+def test_a_small_change_of_level_is_let_go_after_a_minute():
+    X = np.c_[GAIT, nameless("heading", 0.05 * eased(20, 5))]
+    (event,) = rf.DisturbanceDetector(100).fit(X[:2000]).events(X)
+    assert 8000 < event.stop < 8600
+
+
+def test_a_level_stays_evidence_if_it_is_surely_one_or_most_channels_move():
+    X = np.c_[GAIT, nameless("heading", 0.5 * eased(62, 1))]
+    for detector, log in [
+        (fitted(X, kinds={3: "sensor"}), X),
+        (fitted(frame := pd.DataFrame(X, columns=[*"abc", "pitch"])), frame),
+        (fitted(GAIT), GAIT + 10 * eased(62, 1)[:, None]),
+    ]:
+        assert (detector.surprise(log)[6400:] > 1).all()
+
+
+def test_a_nameless_accelerometer_tells_the_posture_alone():
+    upright = np.c_[0.1 * GAIT + [0, 0, 9.81], nameless("heading", 0.05 * eased(62, 5))]
+    detector = fitted(upright)
+    assert not (detector.surprise(upright)[6600:] > 1).any()
+    upright[:, 0] += 2 * eased(62, 1)
+    assert (detector.surprise(upright)[6400:] > 1).all()
+
+
+def test_a_jolt_large_enough_to_shift_its_channels_level_is_still_caught():
+    assert fitted(NOISE).events(jolted(NOISE, [7000], 5000))[0].start == 7000
+
+
+@pytest.mark.parametrize(("name", "pace"), [("speed_cmd", 8), ("u", 1)])
+def test_a_smooth_command_may_do_what_it_never_did(name, pace):
+    command = np.sin(pace * TIME) + 3 * (TIME > 70)
+    X = pd.DataFrame(np.c_[GAIT, command], columns=[*"abc", name])
+    assert not fitted(X).events(X)
+    assert fitted(X, kinds={name: "sensor"}).events(X)
 
 
 def test_a_quaternions_sign_changes_nothing():
@@ -198,10 +252,40 @@ def test_a_coarse_sensor_may_be_stiller_at_rest_than_it_was_in_movement():
     assert np.isnan(detector.surprise(from_row(X, 7600, [0, 1, 2]))[7700:]).all()
 
 
-def test_a_gyro_with_a_dead_band_may_stand_for_longer_than_in_training():
-    gyro = np.where(TIME % 10 < 9, 0.1 * NOISE[:, 3], 0)
-    gyro[np.arange(895, SPLIT, 1000)[:, None] + np.arange(5)] *= 0.01
-    X = from_row(np.c_[GAIT, gyro], 7500, [3], 0)
+def dead_band(gyro):
+    return np.where(abs(gyro) < 0.05, 0, gyro)
+
+
+def test_a_gyro_with_a_dead_band_may_stand_for_ever_but_not_stop_in_mid_turn():
+    for rests in (0, 1):
+        vigour = (1 - eased(70, 1)) * (1 - rests * eased(20, 1) * (1 - eased(30, 1)))
+        X = np.c_[NOISE[:, :3], dead_band(vigour * np.sin(3 * TIME) + 0.01 * NOISE[:, 3])]
+        detector = fitted(X)
+        assert not np.isnan(detector.surprise(X)).any()
+        for value in (None, 0):
+            assert np.isnan(detector.surprise(from_row(X, 6330, [3], value))[6430:]).all()
+
+
+def parking():
+    """The gyro, of which training shows no dead band, reads 0 while the robot stands."""
+    moves = (TIME < 70) | (TIME > 80)
+    sway = (GAIT - 0.05 * NOISE[:, :3]) * moves[:, None] + 0.05 * NOISE[:, :3]
+    return np.c_[sway + np.array([0, 0, 5]), (np.cos(8 * TIME) + 0.05 * NOISE[:, 3]) * moves]
+
+
+def test_a_gyro_may_read_zero_while_the_robot_is_parked_and_no_longer():
+    X = parking()
+    detector = fitted(X)
+    assert not np.isnan(detector.surprise(X)).any()
+    is_dead = np.isnan(detector.surprise(from_row(X, 7500, [3])))
+    assert 8000 < is_dead.argmax() < 8100
+    for column, value in (1, None), (2, 0):
+        assert np.isnan(detector.surprise(from_row(X, 7500, [column], value))[7600:]).all()
+
+
+def test_a_joint_at_rest_may_take_a_lone_step():
+    current = np.round(100 * GAIT[:, 0] * eased(0, 5) * (1 - eased(20, 5) + eased(26, 5)))
+    X = np.c_[GAIT, current * (1 - eased(65, 5)) + 30 * (TIME > 70.2)]
     assert not np.isnan(fitted(X).surprise(X)).any()
 
 
@@ -231,9 +315,16 @@ def eventful_log():
     return X
 
 
-def test_batch_stream_file_and_c_agree(tmp_path):
-    X = eventful_log()
-    rf.save(rf.Monitor(rf.DelayEmbedding(1).fit(X), fitted(X)), tmp_path / "model.npz")
+def turning_log():
+    X = np.c_[parking(), nameless("pose", eased(62, 1) - eased(85, 1))]
+    X[6600, 0], X[7800:8200, 3] = np.nan, 0
+    return X
+
+
+@pytest.mark.parametrize("log", [eventful_log, turning_log])
+def test_batch_stream_file_and_c_agree(tmp_path, log):
+    X = log()
+    rf.save(rf.Monitor(rf.DelayEmbedding(1).fit(X[:99]), fitted(X)), tmp_path / "model.npz")
     monitor, X = rf.load(tmp_path / "model.npz"), X[SPLIT:]
     surprise, levels = monitor.assess(X)
     assert set(levels) == {-1, 0, 1}

@@ -255,6 +255,16 @@ def test_a_channel_that_drifts_by_itself_raises_no_lasting_alarm():
     assert fit(warming(servo(0)[0]), [1]).events(warming(servo(1)[0]) + np.array([0, 0, 500])) == []
 
 
+def test_a_nameless_heading_and_a_command_that_was_not_given_are_no_lasting_alarm():
+    def log(seed, turn):
+        heading = np.random.default_rng(2).normal(0, 0.01, 6000) + turn * (np.arange(6000) > 1000)
+        other = np.sin(np.arange(6000) / 9) + turn * (np.arange(6000) > 3000)
+        return pd.DataFrame(np.c_[servo(seed)[0], heading, other], columns=[*"xuh", "fan_cmd"])
+
+    (event,) = fit(log(0, 0), ["u"]).events(log(1, 0.5))
+    assert event.stop < 1050
+
+
 def test_a_slow_plant_with_few_rows_works():
     def plant(seed, leak):
         rng = np.random.default_rng(seed)

@@ -11,6 +11,7 @@ from reafference.alarms.fall.signals import views
 from reafference.alarms.fall.training import train
 from reafference.core.corpus import Corpus, Rows
 from reafference.core.inputs import Inputs
+from reafference.numerics.moments import Moments
 from reafference.sim.walking import pushed_walks, random_pushes
 
 
@@ -82,8 +83,9 @@ def test_the_network_is_kept_where_it_warns_earlier(network):
 def test_the_violent_end_of_a_fall_does_not_take_up_the_model():
     X, down, groups = stumbles(80)
     corpus = Corpus([Rows(X, down[:, None], groups)], 3, has_y=True)
-    both = views(Inputs.classified(corpus, 50), 1)
-    drawn = sample.Sample.of(corpus, Census.of(corpus, 50), both, 50)
+    census = Census.of(corpus, 50)
+    both = views(Inputs.classified(corpus, 50), census.falling)
+    drawn = sample.Sample.of(corpus, census, both, 50)
     pull = drawn.weights * drawn.urgency**2
     assert pull[drawn.until < 0.15].sum() < 0.25 * pull.sum()
 
@@ -182,7 +184,8 @@ def test_long_logs_are_thinned_to_a_bounded_sample(monkeypatch):
     X, down, groups = tipping(24)
     corpus = Corpus([Rows(X, down[:, None], groups)], 3, has_y=True)
     census = Census.of(corpus, 100)
-    drawn = sample.Sample.of(corpus, census, views(Inputs.classified(corpus, 100), 2), 100)
+    both = views(Inputs.classified(corpus, 100), census.falling)
+    drawn = sample.Sample.of(corpus, census, both, 100)
     assert len(drawn.until) <= 1550
     assert drawn.spans.sum() == pytest.approx((census.n_near + census.n_normal) / 100, rel=0.03)
 
@@ -195,6 +198,15 @@ def test_a_heading_is_used_by_its_change_alone():
     np.testing.assert_allclose(predictor.surprise(turned), predictor.surprise(X), atol=1e-6)
 
 
+def test_a_heading_that_stayed_put_in_training_may_point_anywhere():
+    X, down, groups = tipping(24)
+    X[:, 2] = np.random.default_rng(1).normal(0, 0.003, len(X))
+    predictor = rf.FallPredictor(100).fit(X, down, groups)
+    for turn in (-0.5, 0.02, 0.5):
+        events = predictor.events(X + np.array([0, 0, turn]), groups)
+        assert [groups[event.start] for event in events] == list(range(1, 24, 2))
+
+
 @pytest.mark.parametrize(
     ("names", "n_vectors"),
     [
@@ -204,7 +216,7 @@ def test_a_heading_is_used_by_its_change_alone():
     ],
 )
 def test_the_network_gets_the_length_of_each_vector(names, n_vectors):
-    long = views(Inputs(names, 100, np.zeros(6), np.ones(6)), 2)[1]
+    long = views(Inputs(names, 100, np.zeros(6), np.ones(6)), Moments.empty(6))[1]
     lengths = long.signals.transform(np.array([[0, 3, 0, 0, 0, 3.0]]))[0, 6:]
     np.testing.assert_allclose(lengths, [1.5] * n_vectors)
 

@@ -20,6 +20,10 @@ BRIDGE_SECONDS = 0.02
 JOLT_SECONDS = 0.1
 
 
+def bridged_rows(rate: float) -> int:
+    return max(round(BRIDGE_SECONDS * rate), 1)
+
+
 def jolt_rows(rate: float) -> int:
     return max(round(JOLT_SECONDS * rate), 1)
 
@@ -60,7 +64,7 @@ class Alarm(Model):
     @property
     def max_gap(self) -> int:
         """The longest run of unusable samples that the alarm stays awake through."""
-        return max(1, round(BRIDGE_SECONDS * self.rate))
+        return bridged_rows(self.rate)
 
     @property
     def warm_up(self) -> int:

@@ -1,4 +1,4 @@
-"""The stages that turn scores into a surprise."""
+"""The stage that turns scores into a surprise."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -64,33 +64,3 @@ class Watch(Stage):
     @property
     def constants(self) -> tuple[Any, ...]:
         return np.array(self.warm_ups, np.int64), int(self.max_gap)
-
-
-@kernel(_nrt=False)
-def _square(state: Floats, samples: Floats, outputs: Floats) -> None:
-    size = samples.shape[1] // outputs.shape[1]
-    for row in range(len(samples)):
-        for vector in range(outputs.shape[1]):
-            total = 0.0
-            for k in range(vector * size, (vector + 1) * size):
-                total += samples[row, np.uintp(k)] ** 2
-            outputs[row, vector] = total
-
-
-@dataclass(frozen=True, eq=False)
-class SquaredLengths(Stage):
-    """Of `n_vectors` vectors of `size` inputs: squared Mahalanobis distances, if they are white."""
-
-    n_vectors: int
-    size: int
-
-    kernel = staticmethod(_square)
-    template = "squared_lengths.c.jinja"
-
-    @property
-    def n_inputs(self) -> int:
-        return self.n_vectors * self.size
-
-    @property
-    def n_outputs(self) -> int:
-        return self.n_vectors

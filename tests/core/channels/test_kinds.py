@@ -56,7 +56,8 @@ CASES = {
     "white noise": (NOISE[0], "sensor"),
     "noise that happens to span 2 pi": (np.pi * NOISE[0] / abs(NOISE[0]).max(), "sensor"),
     "a knock from end to end": (with_values(0.3 * SWAY, [50, 51], [3.1, -3.1]), "sensor"),
-    "pulses": (0.01 * NOISE[0] + 5 * (NOISE[1] > 3), "sensor"),
+    "pulses": (0.1 * NOISE[0] + 5 * (NOISE[1] > 3), "sensor"),
+    "a spike of nearly 2 ** 20": (with_values(SWAY, [50], 1e6 + 0.5), "sensor, glitches"),
     "pulses of one height": (0.01 * NOISE[0] + 50 * (NOISE[1] > 2.8), "sensor, glitches"),
     "resets from any height": (np.concatenate([np.arange(top) for top in TOPS])[:N], "sensor"),
     "one shock": (with_values(SWAY, [50], 7.5), "sensor"),
@@ -221,7 +222,7 @@ def test_the_survey_agrees_with_numpy_however_the_rows_are_cut(levels, repeats):
     values = np.repeat(levels, repeats).astype(float)
     groups = np.arange(len(values)) >= len(values) // 2
     survey = Corpus([Rows(values[:, None], None, groups)], 1).reduce(
-        lambda block: Survey.of(8, len(values), block), past=1
+        lambda block: Survey.of(10, len(values), block), past=1
     )
     distinct, steps = np.unique(values), abs(np.diff(values))[np.diff(groups) == 0]
     assert list(survey.lowest[:, 0]) == [*distinct, np.inf][:2]

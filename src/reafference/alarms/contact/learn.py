@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from reafference.alarms.alarm import BRIDGE_SECONDS, jolt_rows
+from reafference.alarms.alarm import bridged_rows, jolt_rows
 from reafference.alarms.calibration import Peaks
 from reafference.alarms.circuit.means import box_means_at
 from reafference.alarms.contact.assembly import Assembly
@@ -58,7 +58,7 @@ def _learn(
     rate = inputs.rate or 0.0
     second = max(rate, SLOWEST_HZ)
     roles = Roles.of(_calm_excerpt(corpus, second), inputs, np.asarray(commands), second)
-    movement = Movement(roles, inputs, second, max(1, round(BRIDGE_SECONDS * rate)))
+    movement = Movement(roles, inputs, second, bridged_rows(rate))
     passes = _Passes(second, corpus.n_rows)
 
     columns = [sensor.column for sensor in roles.sensors]

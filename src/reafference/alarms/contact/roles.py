@@ -8,7 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from reafference.alarms.contact.feedback import without_feedback
 from reafference.alarms.estimator import varies
-from reafference.core.channels.kinds import Kind, Kinds
+from reafference.core.channels.kinds import Kind
+from reafference.core.channels.names import is_command, which
 from reafference.core.corpus import Rows
 from reafference.core.inputs import Inputs
 from reafference.errors import InputError
@@ -44,7 +45,8 @@ class CommandColumn:
 class Sensor:
     """A channel to judge. One that wraps, or adds up a command, is judged `by_change`.
 
-    Unless it `is_steady` it drifts, and only a sudden change means anything.
+    Unless it `is_steady`, or the commands prove to explain it, it may drift or be a heading, and
+    only a sudden change means anything.
     """
 
     column: int
@@ -71,7 +73,7 @@ class Roles:
         speed_of = _speed_columns(levels, speeds, kept)
         leading = [int(c) for c in kept if c not in speed_of.values()]
         linear = np.hstack([levels[:, kept], speeds[:, kept], np.sign(speeds[:, kept])])
-        sensors = _sensors(levels, speeds, linear, kinds, others)
+        sensors = _sensors(levels, speeds, linear, inputs, others)
         judged = [sensor.column for sensor in sensors if not sensor.by_change]
         turns = _turns(levels[:, leading])
         found = []
@@ -142,19 +144,21 @@ def _top_speed(levels: Floats, speeds: Floats, command: int, sensors: list[int])
 
 
 def _sensors(
-    levels: Floats, speeds: Floats, causes: Floats, kinds: Kinds, columns: Ints
+    levels: Floats, speeds: Floats, causes: Floats, inputs: Inputs, columns: Ints
 ) -> list[Sensor]:
     """An arm's channels rest and wander with its commands, which overrules their kind."""
     is_explained = _held_out_errors(causes, np.hstack([levels, speeds])) < 1 - EXPLAINED_SHARE
     follows, integrates = np.split(is_explained, 2)
-    has_level, drifts = kinds.are(Kind.SENSOR) | follows, kinds.are(Kind.DRIFTING)
+    kinds = inputs.known_kinds
+    drifts, is_set = kinds.are(Kind.DRIFTING), which(is_command, inputs.names) & ~kinds.anchored
     by_change = kinds.are(Kind.QUATERNION) | (kinds.periods > 0) | (drifts & integrates & ~follows)
-    is_judged = has_level | drifts | kinds.are(Kind.ANGLE, Kind.QUATERNION)
+    moves = kinds.are(Kind.SENSOR, Kind.DRIFTING, Kind.ANGLE, Kind.QUATERNION)
+    is_judged = follows | (moves & ~is_set)
     sensors = [
         Sensor(
             column=int(c),
             by_change=bool(by_change[c]),
-            is_steady=bool(has_level[c] or by_change[c]),
+            is_steady=bool(kinds.anchored[c] or by_change[c]),
             period=kinds.periods[c],
             resolution=0.0 if by_change[c] else kinds.resolution[c],
         )

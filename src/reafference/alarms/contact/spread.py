@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reafference.alarms.contact.roles import Sensor
+from reafference.alarms.contact.roles import EXPLAINED_SHARE, Sensor
 from reafference.numerics.arrays import Floats, Ints
 
 # Boxes of the residual's past, in seconds.
@@ -51,7 +51,8 @@ class Spread:
         n_rows, _, n = boxes.shape
         flat = boxes.reshape(n_rows, -1).astype(np.float64)
         on_boxes = _error_weights(flat.T @ flat, box_edges(second), second, n_rows)
-        on_boxes[:, -n:] *= [sensor.is_steady for sensor in sensors]
+        is_explained = boxes[:, 0].var(axis=0) < (1 - EXPLAINED_SHARE) * sizes**2
+        on_boxes[:, -n:] *= is_explained | [sensor.is_steady for sensor in sensors]
         errors, activities = flat @ on_boxes, np.c_[np.ones(n_rows), activities]
         floors = np.outer(np.repeat(FLOORS, [len(SUDDEN), 1]), sizes)
         floors = np.maximum(floors, [sensor.resolution / 4 for sensor in sensors]).ravel() ** 2

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from reafference.core.channels import names
-from reafference.core.channels.kinds import ROBOT_HZ, Kind
+from reafference.core.channels.kinds import Kind, is_plant
+from reafference.core.channels.sizes import MOTION_LAGS, SMOOTH
 from reafference.core.inputs import Inputs
 from reafference.numerics.arrays import Bools, Floats, Ints
 
@@ -13,6 +14,7 @@ from reafference.numerics.arrays import Bools, Floats, Ints
 # and for a heading or an orientation in turns, since a robot may turn at any time.
 ERROR_FLOOR, TURN_FLOOR = 0.01, 1 / 360
 _LIVELY = 0.3  # The change over a few rows, in standard deviations.
+_SLOW = 3.0  # Standard deviations a second, which a sine of 0.5 Hz has.
 _FLOAT_ERROR = 2.0**-23  # What C's float makes of a large value must raise no alarm.
 
 
@@ -25,6 +27,8 @@ class Judged:
     columns : (n,) int
     has_level : (n,) bool
         False where the value itself, and a steady change in it, are no evidence.
+    is_loose : (n,) bool
+        True where it has a level in training, but may yet prove to be a heading or a position.
     floors : (n,)
         The smallest typical error of the channels without a level, in their own units.
     quaternions : (n_quaternions, 4) int
@@ -33,6 +37,7 @@ class Judged:
 
     columns: Ints
     has_level: Bools
+    is_loose: Bools
     floors: Floats
     quaternions: Ints
     center: Floats
@@ -43,12 +48,10 @@ class Judged:
         kinds = inputs.known_kinds
         moves = kinds.are(Kind.SENSOR, Kind.ANGLE, Kind.QUATERNION, Kind.DRIFTING)
         drifts, periods = kinds.are(Kind.DRIFTING), kinds.periods
-        if (inputs.rate or 0) > ROBOT_HZ and kinds.are(Kind.SENSOR).any():
-            # A push shows in the sensors. A step in a battery or a position fix is something else.
-            assert inputs.motion is not None
-            only_drifts = inputs.motion[-1] < _LIVELY * inputs.std
-            moves &= ~(drifts & (only_drifts | names.which(names.wanders, inputs.names)))
-        # Slow or coarse sensors are still better than none.
+        telling = moves & ~_mislead(inputs)
+        # Commands, and slow or coarse sensors, are still better than nothing.
+        if (telling & kinds.are(Kind.SENSOR)).any():
+            moves = telling
         chosen = moves if moves.any() else np.ones_like(moves)
         size = np.where(periods > 0, periods, abs(inputs.mean) + inputs.std)
         floors = np.maximum(kinds.resolution / 2, _FLOAT_ERROR * size)
@@ -63,6 +66,7 @@ class Judged:
         return cls(
             columns=columns,
             has_level=has_level[columns],
+            is_loose=(has_level & ~kinds.anchored)[columns],
             floors=np.where(has_level, 0, floors)[columns],
             quaternions=columns.searchsorted(quaternions),
             center=np.where(has_level, inputs.mean, 0)[columns],
@@ -71,3 +75,17 @@ class Judged:
 
     def __len__(self) -> int:
         return len(self.columns)
+
+
+def _mislead(inputs: Inputs) -> Bools:
+    """A push shows in the sensors. A step in a command, a battery or a position fix is none."""
+    assert inputs.rate is not None and inputs.motion is not None
+    kinds, (step, stride, leap) = inputs.known_kinds, inputs.motion
+    found = names.which(names.is_command, inputs.names)
+    if not is_plant(inputs.rate):
+        only_drifts = (leap < _LIVELY * inputs.std) | names.which(names.wanders, inputs.names)
+        is_smooth = (step < SMOOTH * stride) | (stride < SMOOTH * leap)
+        is_slow = stride < min(_SLOW * MOTION_LAGS[1] / inputs.rate, _LIVELY) * inputs.std
+        found |= kinds.are(Kind.DRIFTING) & only_drifts
+        found |= kinds.are(Kind.SENSOR, Kind.DRIFTING) & is_smooth & is_slow
+    return found & ~kinds.anchored

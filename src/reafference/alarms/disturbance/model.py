@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from reafference.alarms.alarm import Alarm, jolt_rows
-from reafference.alarms.watch import SquaredLengths, Watch
+from reafference.alarms.disturbance.departures import Departures
+from reafference.alarms.watch import Watch
 from reafference.core.inputs import Inputs
 from reafference.core.levels import DISTURBED
 from reafference.core.stage import Chain, Select, Stage
@@ -55,10 +56,16 @@ class DisturbanceAlarm(Alarm, kind="disturbance"):
             stand_in=np.vstack([whole.offset, whole.linear])[:, 2 * n :],
             max_gap=self.max_gap,
         )
-        stages: tuple[Stage, ...] = (errors, SquaredLengths(2, n))
+        stages: tuple[Stage, ...] = (errors, self._departures)
         if n < len(self.inputs.mean):
             stages = (Select(len(self.inputs.mean), tuple(self.columns)), *stages)
         return Watch(Chain(stages), (self.n_sudden, whole.n_samples), self.max_gap)
+
+    @cached_property
+    def _departures(self) -> Departures:
+        assert self.volterra.linear is not None
+        linear = self.volterra.linear[:, : 2 * self.volterra.n_inputs]
+        return Departures.of(linear, self.inputs, self.columns)
 
     @property
     def warm_up(self) -> int:
@@ -69,7 +76,8 @@ class DisturbanceAlarm(Alarm, kind="disturbance"):
         return list(self.judged or range(len(self.inputs.mean)))
 
     def blame(self, recent: Floats) -> Floats:
-        sudden, slow, _ = self.volterra.transform(recent[:, self.columns])[-1].reshape(3, -1) ** 2
+        errors = self.volterra.transform(recent[:, self.columns])[:, : 2 * len(self.columns)]
+        sudden, slow = self._departures.causes(errors) ** 2
         is_slow = len(recent) >= self.volterra.n_samples and slow.sum() > sudden.sum()
         parts = np.zeros(len(self.inputs.mean))
         parts[self.columns] = slow if is_slow else sudden

@@ -70,7 +70,8 @@ def solve(folds: Sequence[Moments], lags: Lags, judged: Judged) -> Solution:
 
     total = scatters.sum(axis=0)
     final = problem.readout(whole, problem.error_weights(whole, lags.horizon, ridge), total)
-    expected = -problem.error_weights(whole, 1, ridge) * problem.scale[:, None] * problem.sizes
+    expected = -problem.error_weights(problem.at_any_level(whole), 1, ridge)
+    expected *= problem.scale[:, None] * problem.sizes
     return Solution(
         final=final,
         held_out=list(map(problem.readout, rests, errors, total - scatters)),
@@ -109,6 +110,11 @@ class _Problem:
         return Moments(
             moments.count, moments.mean * scale, moments.scatter * scale * scale[:, None]
         )
+
+    def at_any_level(self, moments: Moments) -> Moments:
+        """As if each channel that may be a heading had been seen at all levels."""
+        shifts = np.kron(np.ones((self.lags.n_boxes,) * 2), np.diag(self.judged.is_loose))
+        return replace(moments, scatter=moments.scatter + _RAMP_WEIGHT * moments.count * shifts)
 
     def error_weights(self, moments: Moments, horizon: int, ridge: float) -> Floats:
         """Weights that give the mean of the newest `horizon` samples less its prediction."""

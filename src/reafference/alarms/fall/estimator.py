@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
-from reafference.alarms.alarm import BRIDGE_SECONDS
 from reafference.alarms.calibration import Peaks
 from reafference.alarms.estimator import AlarmEstimator, marked_down
 from reafference.alarms.fall.candidates import Quadratic, Scorer, SmallNetwork
@@ -148,7 +147,7 @@ class FallPredictor(AlarmEstimator):
         rate = float(self.rate)
         self.census_ = census = Census.of(corpus, rate)
         _require_both(census)
-        short, long = views(inputs, max(1, round(BRIDGE_SECONDS * rate)))
+        short, long = views(inputs, census.falling)
         sample = Sample.of(corpus, census, (short, long), rate)
         # A fold that holds every fall leaves nothing to learn from, so it cannot be scored.
         with_falls = set(sample.folds[np.isfinite(sample.until)])

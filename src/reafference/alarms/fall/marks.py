@@ -8,10 +8,11 @@ from functools import partial
 import numpy as np
 
 from reafference.alarms.estimator import margin_rows, marked_down, rows_to
-from reafference.core.corpus import Block, Corpus, Result
+from reafference.core.corpus import Block, Corpus, Result, add_each
 from reafference.errors import InputError
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.folds import NEVER_HELD_OUT, dealt_folds
+from reafference.numerics.moments import Moments
 
 N_FOLDS = 6
 WARM_UP_SECONDS, EPISODE_SECONDS, JUST_DOWN_SECONDS = 0.4, 3.0, 0.15
@@ -87,6 +88,8 @@ class Census:
         Those with no mark, and some rows to judge.
     n_falls, n_near, n_normal : int
         Sums of the `Marks`.
+    falling : Moments
+        Of the channels, in the last moments before each fall.
     """
 
     starts: Ints
@@ -96,11 +99,12 @@ class Census:
     n_falls: int
     n_near: int
     n_normal: int
+    falling: Moments
 
     @classmethod
     def of(cls, corpus: Corpus, rate: float) -> "Census":
         """A second column of the corpus's `y` numbers the subjects, people or robots."""
-        found = over_marks(corpus, partial(_count, rate, corpus.n_rows), rate)
+        found, falling = over_marks(corpus, partial(_count, rate, corpus.n_rows), rate, add_each)
         starts, begins, sixths, subjects, n_marked, falls, near, normal = np.hstack(found)
         recordings = np.cumsum(begins).astype(np.int64) - 1
         calm = (np.bincount(recordings, n_marked) == 0) & (np.bincount(recordings, normal) > 0)
@@ -109,7 +113,7 @@ class Census:
             if normal[folds != NEVER_HELD_OUT].sum() > normal.sum() / 2:
                 break
         totals = (int(counts.sum()) for counts in (falls, near, normal))
-        return cls(starts.astype(np.int64), recordings, folds, calm, *totals)
+        return cls(starts.astype(np.int64), recordings, folds, calm, *totals, falling)
 
     def stretch_at(self, positions: Ints) -> Ints:
         return np.searchsorted(self.starts, positions, "right") - 1
@@ -126,8 +130,8 @@ def _columns(block: Block) -> Floats:
     return np.atleast_2d(block.y.T)
 
 
-def _count(rate: float, n_rows: int, block: Block) -> list[Floats]:
-    """Figures (8, stretches), in the order in which `Census.of` reads them."""
+def _count(rate: float, n_rows: int, block: Block) -> tuple[list[Floats], Moments]:
+    """Figures (8, stretches), in the order in which `Census.of` reads them, and `falling`."""
     marks, own = Marks.of(block, rate), slice(block.start, block.stop)
     down, *others = _columns(block)
     positions = block.position + np.arange(block.stop - block.start)
@@ -138,7 +142,8 @@ def _count(rate: float, n_rows: int, block: Block) -> list[Floats]:
     flags = down >= 0.5, marks.onsets, marks.near, marks.normal
     counts = [np.add.reduceat(each[own], firsts, dtype=np.int64) for each in flags]
     labels = [each[firsts] for each in (positions, is_new, sixths, subjects)]
-    return [np.array([*labels, *counts], float)]
+    falling = Moments.of(block.values[marks.near & (marks.until <= JUST_DOWN_SECONDS)])
+    return [np.array([*labels, *counts], float)], falling
 
 
 def _folds(units: Floats | Ints, falls: Floats) -> Ints:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reafference.alarms.alarm import bridged_rows
 from reafference.alarms.circuit.means import box_means_at
 from reafference.alarms.circuit.stage import Circuit
 from reafference.alarms.circuit.wiring import Wiring
@@ -14,11 +15,13 @@ from reafference.alarms.fall.marks import warm_up_rows
 from reafference.core.channels.kinds import Kind
 from reafference.core.inputs import Inputs
 from reafference.errors import InputError
-from reafference.numerics.arrays import Floats, Ints
+from reafference.numerics.arrays import Bools, Floats, Ints
+from reafference.numerics.moments import Moments
 
 N_SHORT_BOXES = 7
 LONG_EDGES = (0.01, 0.03, 0.05, 0.09, 0.14, 0.24, 0.4, 0.67, 1.1, 1.8)  # Seconds.
-LIMIT = 1000.0  # Standard deviations.
+LIMIT, MOVED_BY_FALLS = 1000.0, 1.3  # Standard deviations.
+LEVEL_SECONDS = 0.5
 _AXIS = re.compile(r"(.*)[xyz](?![a-z])(.*)", re.IGNORECASE)
 
 
@@ -39,15 +42,17 @@ class View:
         return means.reshape(len(rows), self.n_features)
 
 
-def views(inputs: Inputs, max_gap: int) -> tuple[View, View]:
+def views(inputs: Inputs, falling: Moments) -> tuple[View, View]:
     """For the quadratic predictor, standardised channels over 0.4 s. For the network, over 1.8 s.
 
     The network also gets the length of each vector, which is the same whichever way a body is
     turned, and all is compressed, so that the violent moments do not drown the early signs.
     """
-    rate, wiring = inputs.rate or 0.0, Wiring(len(inputs.mean), max_gap)
-    standard = _standardised(wiring, inputs)
-    lengths = [_length(wiring, inputs, axes) for axes in _vectors(inputs)]
+    rate, wiring = inputs.rate or 0.0, Wiring(len(inputs.mean), bridged_rows(inputs.rate or 0))
+    swing = np.hypot(falling.std, falling.mean - inputs.mean)
+    may_turn = ~inputs.known_kinds.anchored & (swing < MOVED_BY_FALLS * inputs.std)
+    standard = _standardised(wiring, inputs, may_turn)
+    lengths = [_length(wiring, inputs, axes) for axes in _vectors(inputs, may_turn)]
     compressed = [_compressed(wiring, signal) for signal in standard + lengths]
     memory = warm_up_rows(rate)
     short = np.geomspace(max(memory / 13, 1), memory, N_SHORT_BOXES - 1)
@@ -58,23 +63,32 @@ def views(inputs: Inputs, max_gap: int) -> tuple[View, View]:
     )
 
 
-def _standardised(wiring: Wiring, inputs: Inputs) -> list[int]:
+def _standardised(wiring: Wiring, inputs: Inputs, may_turn: Bools) -> list[int]:
     """Of a channel with no usual level, such as a heading, only the change is of use."""
     kinds, signals = inputs.known_kinds, []
     turns = kinds.are(Kind.ANGLE, Kind.QUATERNION, Kind.DRIFTING)
     for column in np.flatnonzero(varies(inputs.mean, inputs.std)).tolist():
         mean, std = inputs.mean[column], inputs.std[column]
         if kinds.each[column] is Kind.SENSOR:
-            signals.append(wiring.scaled(column, 1 / std, -mean / std))
+            level = wiring.clip(wiring.scaled(column, 1 / std, -mean / std), LIMIT)
+            signals.append(_muted_away(wiring, level, inputs) if may_turn[column] else level)
         elif turns[column] and inputs.motion is not None:
             change = wiring.change(column, kinds.periods[column])
-            signals.append(wiring.scaled(change, 1 / (inputs.motion[0, column] or std)))
+            change = wiring.scaled(change, 1 / (inputs.motion[0, column] or std))
+            signals.append(wiring.clip(change, LIMIT))
     if not signals:
         raise InputError("No channel moves, so there is nothing to foresee a fall from.")
-    return [wiring.clip(signal, LIMIT) for signal in signals]
+    return signals
 
 
-def _vectors(inputs: Inputs) -> list[list[int]]:
+def _muted_away(wiring: Wiring, signal: int, inputs: Inputs) -> int:
+    """Fades out at a level that it never had: it may be a heading that stayed put in training."""
+    level = wiring.scaled(wiring.lag(signal, LEVEL_SECONDS * (inputs.rate or 0)), 1 / 2)
+    gate = wiring.inverse_root(wiring.squared_length([wiring.product(level, level)], 1))
+    return wiring.product(signal, gate, gate)
+
+
+def _vectors(inputs: Inputs, may_turn: Bools) -> list[list[int]]:
     """Sensors whose names differ only in x, y and z; failing names, each three in a row."""
     found = defaultdict(list)
     for column, name in enumerate(inputs.channels or ()):
@@ -83,7 +97,7 @@ def _vectors(inputs: Inputs) -> list[list[int]]:
     vectors = [axes for axes in found.values() if len(axes) > 1]
     if not vectors and len(inputs.mean) % 3 == 0:
         vectors = np.arange(len(inputs.mean)).reshape(-1, 3).tolist()
-    is_sensor = inputs.known_kinds.are(Kind.SENSOR) & varies(inputs.mean, inputs.std)
+    is_sensor = inputs.known_kinds.are(Kind.SENSOR) & varies(inputs.mean, inputs.std) & ~may_turn
     return [axes for axes in vectors if is_sensor[axes].all()]
 
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from reafference.core.channels import names as named
 from reafference.core.channels.glitches import find_glitches
-from reafference.core.channels.kinds import ROBOT_HZ, Kind, Kinds, rest_rows
+from reafference.core.channels.kinds import Kind, Kinds, is_plant
 from reafference.core.channels.names import Override, Overrides, parse_overrides
 from reafference.core.channels.quaternions import find_quaternions, usual_orientation
-from reafference.core.channels.seams import find_seams, may_wrap
+from reafference.core.channels.seams import find_seams, may_wrap, spans_a_period
 from reafference.core.channels.sizes import Sizes
 from reafference.core.channels.survey import Survey
 from reafference.core.corpus import Block, Corpus, add_each
@@ -23,6 +23,8 @@ _RESTING_SHARE, _UNEVENNESS = 0.75, 0.25
 # Von Neumann's ratio of the parts' means is 1 if they are independent, about 0.06 for a random
 # walk and 0.006 for a ramp. A plant's slowest variables tell most, so there only a trend is drift.
 _DRIFT_RATIO, _TREND_RATIO, _DRIFT_SHARE = 0.25, 0.02, 0.1
+# In m/s², in g and its thousandths, and in the counts of the usual ranges.
+_GRAVITIES = np.array([9.81, 1, 1000, *2 ** np.arange(8, 15)])
 
 
 def find_kinds(corpus: Corpus, rate: float | None, overrides: Overrides | None = None) -> Kinds:
@@ -44,7 +46,7 @@ def examine(
     n = corpus.n_channels
     names = corpus.channels or tuple(f"x{column}" for column in range(n))
     given = parse_overrides(overrides, names)
-    measure = partial(_measure, rest_rows(rate), corpus.n_rows)
+    measure = partial(_measure, rate, corpus.n_rows)
     survey, sizes = corpus.reduce(measure, past=1, merge=add_each)
 
     kinds = _with_quaternions(Kinds.sensors(n), survey, corpus.channels, given)
@@ -58,19 +60,33 @@ def examine(
         survey, sizes = kinds.prepare(corpus).reduce(measure, past=1, merge=add_each)
 
     found = _by_behaviour(kinds, survey, sizes.moments.std, names, rate)
+    each = tuple(given[c].kind if c in given else found[c] for c in range(n))
+    is_sensor = np.array([kind is Kind.SENSOR for kind in each])
+    is_measured = is_sensor & ~named.which(named.is_command, names)
+    feels_gravity = named.which(named.is_accelerometer, names) | _feel_gravity(survey, sizes)
+    anchored = is_measured & (
+        feels_gravity | named.which(named.is_anchored, names) | is_plant(rate)
+    )
+    anchored[list(given)] = is_sensor[list(given)]
+    least_band = np.maximum(1.5 * survey.smallest_step, 0.01 * sizes.moments.std)
+    has_band = np.isfinite(survey.dead_band) & (survey.dead_band > least_band)
     kinds = replace(
         kinds,
-        each=tuple(given[c].kind if c in given else found[c] for c in range(n)),
+        each=each,
         resolution=np.where(survey.n_changes > 0, survey.smallest_step, 0),
-        longest_still=survey.longest_still.astype(np.int64),
+        longest_still=survey.longest_still,
         stopping_pace=survey.stopping_pace,
+        dead_band=np.where(has_band, survey.dead_band, 0),
+        narrowest=np.nan_to_num(survey.narrowest, posinf=0),
+        anchored=anchored,
+        has_accelerometer=bool((feels_gravity & is_measured).any()),
     )
     return kinds, sizes
 
 
-def _measure(shortest_rest: int, n_rows: int, block: Block) -> tuple[Survey, Sizes]:
+def _measure(rate: float | None, n_rows: int, block: Block) -> tuple[Survey, Sizes]:
     sizes = Sizes.of(block)
-    return Survey.of(shortest_rest, n_rows, block), sizes
+    return Survey.of(rate, n_rows, block), sizes
 
 
 def _with_quaternions(
@@ -92,8 +108,7 @@ def _with_glitches(kinds: Kinds, survey: Survey) -> Kinds:
     if np.isinf(limits).all() and np.isnan(marks).all():
         return kinds
     # A rare visit to the other side of a seam, or to the other sign, is no glitch.
-    middle = survey.lowest[0] + survey.span / 2
-    is_spared = may_wrap(survey) & (abs(np.median(survey.sample, 0) - middle) > survey.span / 4)
+    is_spared = may_wrap(survey) & spans_a_period(survey)
     for columns in kinds.quaternions:
         length = np.median(np.linalg.norm(survey.sample[:, columns], axis=1))
         is_spared[columns] = survey.span[columns] < 2.1 * length
@@ -136,9 +151,8 @@ def _by_behaviour(
     rests = survey.resting_rows > _RESTING_SHARE * survey.n_rows
     steps = rests & (survey.n_changes <= _CHANGES_PER_STEP * (survey.rests[0] + 1))
     is_held = steps & _is_held(survey) & ~named.which(named.is_command, names)
-    is_robot = rate is None or rate > ROBOT_HZ
-    drifts = rests | _drifts(survey, std, _DRIFT_RATIO if is_robot else _TREND_RATIO)
-    if is_robot:
+    drifts = rests | _drifts(survey, std, _TREND_RATIO if is_plant(rate) else _DRIFT_RATIO)
+    if not is_plant(rate):
         flickers = survey.span < 2.5 * survey.smallest_step
         drifts |= flickers | named.which(named.wanders, names)
     drifts &= ~named.which(named.is_inertial, names)
@@ -158,6 +172,21 @@ def _by_behaviour(
     }
     order = list(rules)
     return [order[first] for first in np.argmax(list(rules.values()), axis=0)]
+
+
+def _feel_gravity(survey: Survey, sizes: Sizes) -> Bools:
+    """Which channels are one of three in a row that shake alike, around a mean of 1 g."""
+    found, step = np.zeros(len(survey.span), bool), sizes.motion[0]
+    threes = np.arange(len(found) - 2)[:, None] + np.arange(3)
+    length = np.linalg.norm(sizes.moments.mean[threes], axis=1)
+    fits = (abs(length[:, None] / _GRAVITIES - 1) < 0.08).any(axis=1)
+    fits &= length > np.linalg.norm(sizes.moments.std[threes], axis=1)
+    # Part of a quaternion has a length of 1 too, but keeps it.
+    fits &= (length > 2) | (np.linalg.norm(survey.sample[:, threes], axis=2).std(axis=0) > 0.02)
+    fits &= step[threes].max(axis=1) < 5 * step[threes].min(axis=1)
+    is_aligned = fits & (threes[:, 0] % 3 == 0)
+    found[threes[is_aligned if is_aligned.any() else fits]] = True
+    return found
 
 
 def _is_held(survey: Survey) -> Bools:

@@ -1,28 +1,34 @@
 """The kinds of channel, as a model keeps them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from reafference.core.channels.stages import MissingMarks, QuaternionSigns, Wrap
 from reafference.core.frozen import Frozen
-from reafference.core.stage import Stage
 from reafference.errors import InputError
 from reafference.numerics.arrays import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from reafference.core.corpus import Corpus
+    from reafference.core.stage import Stage
 
-# At lower rates the log is of a process, whose temperatures and voltages are what is watched.
-ROBOT_HZ = 5.0
+
+def is_plant(rate: float | None) -> bool:
+    """So slow a log is of a process, whose temperatures and voltages are what is watched."""
+    return rate is not None and rate <= 5
 
 
 def rest_rows(rate: float | None) -> int:
     """A value that is repeated for this long is at rest, not just sampled a little more slowly."""
     return max(round(0.15 * (rate or 0)), 8)
+
+
+def calm_rows(rate: float | None) -> int:
+    """A robot whose sensors keep to a narrow range for this long stands still."""
+    return max(round(0.4 * (rate or 0)), 3)
 
 
 class Kind(StrEnum):
@@ -59,8 +65,16 @@ class Kinds(Frozen, kind="kinds"):
         The smallest change.
     longest_still : (n_channels,) int
         The most rows for which a value was repeated.
-    stopping_pace : (n_channels,)
-        About the largest step that was followed by `rest_rows` of equal values.
+    stopping_pace : (2, n_channels)
+        About the largest step that was followed by `rest_rows` of one value: any but 0, and 0.
+    dead_band : (n_channels,)
+        Smaller magnitudes than this read as 0.
+    narrowest : (n_channels,)
+        The smallest range within `calm_rows`.
+    anchored : (n_channels,) bool
+        The sensors that surely have a usual level. Any other may be a heading or a position that
+        stayed put in training.
+    has_accelerometer : bool
     """
 
     each: tuple[Kind, ...]
@@ -73,6 +87,10 @@ class Kinds(Frozen, kind="kinds"):
     resolution: Floats
     longest_still: Ints
     stopping_pace: Floats
+    dead_band: Floats = field(default_factory=lambda: np.zeros(0))
+    narrowest: Floats = field(default_factory=lambda: np.zeros(0))
+    anchored: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    has_accelerometer: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "each", tuple(map(Kind, self.each)))
@@ -93,7 +111,10 @@ class Kinds(Frozen, kind="kinds"):
             limits=np.full((2, n_channels), [[-np.inf], [np.inf]]),
             resolution=np.zeros(n_channels),
             longest_still=np.zeros(n_channels, np.int64),
-            stopping_pace=np.zeros(n_channels),
+            stopping_pace=np.zeros((2, n_channels)),
+            dead_band=np.zeros(n_channels),
+            narrowest=np.zeros(n_channels),
+            anchored=np.ones(n_channels, bool),
         )
 
     def are(self, *kinds: Kind) -> Bools:
@@ -110,18 +131,22 @@ class Kinds(Frozen, kind="kinds"):
 
         return prepare(self, corpus)
 
-    def before(self) -> list[Stage]:
+    def before(self) -> list["Stage"]:
         """The stages that do for a running model what `prepare` does, but for the unwrapping."""
+        from reafference.core.channels import stages as fixes  # Finding kinds needs no numba.
+
         n, marked = len(self.each), np.flatnonzero(~np.isnan(self.marks))
         stages: list[Stage] = []
         if len(marked):
-            stages.append(MissingMarks(n, marked, self.marks[marked]))
+            stages.append(fixes.MissingMarks(n, marked, self.marks[marked]))
         if len(self.quaternions):
-            stages.append(QuaternionSigns(n, self.quaternions, self.orientations))
+            stages.append(fixes.QuaternionSigns(n, self.quaternions, self.orientations))
         return stages
 
-    def after(self, columns: Sequence[int | None]) -> list[Stage]:
+    def after(self, columns: Sequence[int | None]) -> list["Stage"]:
         """The stages that wrap outputs into the ranges of their channels, where they have one."""
+        from reafference.core.channels.stages import Wrap
+
         ranges = {
             output: (self.lows[column], self.lows[column] + self.periods[column])
             for output, column in enumerate(columns)

@@ -26,7 +26,13 @@ _WANDERING = re.compile(
     r"|\b(gps|gnss|lat|lon|lng|alt|latitude|longitude|altitude)\b|\b(odom|pose)\b.*\bposition"
 )
 _INERTIAL = re.compile(r"acc(?!u)|gyr")
-_COMMAND = re.compile(r"cmd|command|setpoint|target|desired|goal|\bref|\bmode\b")
+_ACCELEROMETER = re.compile(r"acc(?!u)|\ba ?[xyz]\b")
+_ANCHORED = re.compile(
+    r"angular|tilt|lean|incl|\broll\b|pitch|curr|\btau\b|torque|effort|force|load|press"
+)
+_COMMAND = re.compile(
+    r"cmd|command|setpoint|target|desired|demand|goal|throttle|\b(ref|reference|des|sp|mode)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,15 @@ def wanders(name: str) -> bool:
 def is_inertial(name: str) -> bool:
     """An accelerometer's level shifts with the posture, which may look like drift."""
     return bool(_INERTIAL.search(_spaced(name)))
+
+
+def is_accelerometer(name: str) -> bool:
+    return bool(_ACCELEROMETER.search(_spaced(name)))
+
+
+def is_anchored(name: str) -> bool:
+    """Gravity, a rate of turn, a tilt or a load cannot take any level, as a heading can."""
+    return is_accelerometer(name) or is_inertial(name) or bool(_ANCHORED.search(_spaced(name)))
 
 
 def is_command(name: str) -> bool:

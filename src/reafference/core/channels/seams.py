@@ -28,6 +28,10 @@ def may_wrap(survey: Survey) -> Bools:
     return found
 
 
+def spans_a_period(survey: Survey) -> Bools:
+    return (abs(survey.span[:, None] / _PERIODS - 1) < _OVERSHOOT).any(axis=1)
+
+
 def find_seams(corpus: Corpus, survey: Survey, columns: Ints) -> tuple[Floats, Floats]:
     """The period and the low end of the range of each of `columns`: 0 and NaN if it has none."""
     periods, lows = np.zeros(len(columns)), np.full(len(columns), np.nan)

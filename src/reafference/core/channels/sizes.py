@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from reafference.core.corpus import Block
 
 MOTION_LAGS = (1, 4, 16)
+# Smooth movement changes four times as much over one lag as over the one before, and noise no more.
+SMOOTH = 0.3
 _LARGEST = 1e60  # Fits sum fourth powers.
 
 
