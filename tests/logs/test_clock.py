@@ -143,7 +143,7 @@ def test_a_rate_that_contradicts_the_clock_is_refused_unless_the_clock_is_set_as
 
 def test_ticks_without_a_unit_are_reported_and_follow_the_rate(read):
     ticks = 100 * np.arange(N)
-    assert "Read as ms, it gives 10 Hz" in read(ticks, np.sin(EVEN)).notes[0]
+    assert "read as 10 Hz in ms" in read(ticks, np.sin(EVEN)).notes[0]
     assert read(ticks, np.sin(EVEN), rate=100).time[100] == pytest.approx(1)
     with pytest.raises(InputError, match="contradicts"):
         read(ticks, np.sin(EVEN), rate=64)
@@ -223,3 +223,33 @@ def test_a_sway_that_goes_on_through_a_long_dropout_is_no_jump(read, lost):
     holed = np.where(np.isin(ROWS, ROWS[hole]), np.nan, sway)
     log = read(EVEN, holed) if lost == "cells" else read(*np.delete([EVEN, sway], hole, axis=1))
     np.testing.assert_allclose(log.values[:, 0], sway, atol=0.03)
+
+
+@pytest.mark.parametrize("step", [50, 100])
+def test_ticks_that_may_mean_10_khz_ask_unless_that_lasts_only_a_moment(read, step):
+    rows = np.arange(20_000)
+    with pytest.raises(InputError, match=f"{1000 // step} Hz in ms or .*--rate"):
+        read(step * rows, np.sin(rows))
+    assert read(step * rows, np.sin(rows), rate=1e6 / step).rate == 1e6 / step
+    assert read(step * rows[:6000], np.sin(rows[:6000])).rate == 1000 / step
+    assert read(10 * rows, np.sin(rows)).rate == 100
+
+
+def test_another_clock_gives_the_unit(tmp_path):
+    lines = (f"{500 * k},{1_700_000_000 + k // 2000},{k % 7.5}\n" for k in range(9000))
+    (tmp_path / "log.csv").write_text("time,date,x\n" + "".join(lines))
+    log = read_log(tmp_path / "log.csv")
+    assert (log.rate, log.time[2000], log.notes) == (2000, 1, ())
+
+
+def test_stamps_that_are_rounded_away_are_no_clock(read):
+    with pytest.raises(InputError, match="no clock"):
+        read((1_732_344_990 + EVEN).round(-4), np.sin(EVEN))
+
+
+def test_fractions_that_lack_their_leading_zeros_are_refused(read):
+    stamps = [float(f"{k // 100}.{k % 100 * 10}") for k in ROWS]
+    with pytest.raises(InputError, match=r"leading zeros.*--time none"):
+        read(stamps, np.sin(EVEN))
+    assert read(stamps, np.sin(EVEN), time="none", rate=100).values.shape == (N, 1)
+    assert read(EVEN % 0.5 + ROWS // 50 / 1000, np.sin(EVEN)).groups[-1] == 59

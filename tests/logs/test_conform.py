@@ -215,3 +215,9 @@ def test_a_battery_or_a_heading_may_have_another_level_but_an_angle_no_other_uni
     with pytest.raises(InputError, match=r"heading: about 57\.3 times smaller"):
         table = robot(10, turning)
         conform(time, table / [*[1] * 7, DEGREES], names, trained(table))
+
+
+def test_a_clock_with_no_unit_gets_the_one_that_gives_the_model_s_rate(conform):
+    values = gait()[1]
+    inputs = Inputs.of(Corpus([Rows(values)], 6, NAMES), 10_000.0)
+    assert conform(100 * np.arange(len(values)), values, inputs=inputs).notes == ()

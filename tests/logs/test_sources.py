@@ -189,6 +189,7 @@ NO_SOURCES = {
         "x": 5 * PRBS + NOISE[0],
     },
     "a toggle under a coarse clock": {"time": ROWS // 10 / 10, "u": ROWS % 2, "x": NOISE[0]},
+    "milliseconds within the second": {"time": 1.7e9 + ROWS // 50, "ms": ROWS % 50 * 20, "x": WAVE},
     "a counter in bursts": {"time": ROWS // 6 * 0.06, "k": ROWS % 60, "x": NOISE[0]},
 }
 
@@ -196,7 +197,7 @@ NO_SOURCES = {
 @pytest.mark.parametrize("name", NO_SOURCES)
 def test_other_columns_of_few_values_split_nothing(read, name):
     log = read({"time": TIME} | NO_SOURCES[name], channels=["x"])
-    assert log.rate == pytest.approx(100)
+    assert log.rate == pytest.approx(50 if "ms" in NO_SOURCES[name] else 100)
     np.testing.assert_allclose(log.values[:, 0], NO_SOURCES[name]["x"])
 
 
@@ -318,3 +319,23 @@ def test_a_marker_that_is_hidden_is_not_held(read, marker):
         channels=["a", "b"],
     )
     assert (len(log.values), log.groups.max()) == (N - 90, 3)
+
+
+def test_rows_that_share_their_stamps_need_no_column_to_tell_them_apart(read):
+    log = read({"time": TIME, "f": WAVE}, {"time": TIME, "f": 9 - WAVE})
+    assert (log.channels, log.rate) == (("1/f", "2/f"), 100)
+    assert read({"time": ROWS // 2 / 50, "f": WAVE}).channels == ("f",)
+
+
+def test_a_hundred_numbered_sources(read):
+    log = read(*({"time": TIME[:20], "c": k, "f": WAVE[:20] + k % 7} for k in range(100)))
+    assert (log.values.shape, log.rate) == ((20, 100), 100)
+
+
+def test_tables_side_by_side_keep_their_own_clocks(read):
+    blank = [None] * (N // 2)
+    slow = {"b_time": [*TIME[::2], *blank], "b": [*WAVE[::2], *blank]}
+    log = read({"a_time": TIME, "a": NOISE[0]} | slow)
+    np.testing.assert_array_equal(log.values.T, [NOISE[0], WAVE[ROWS // 2 * 2]])
+    stopped = {"b_time": [*TIME[: N // 2], *blank], "b": WAVE}
+    np.testing.assert_array_equal(read({"a_time": TIME} | stopped).values[:, 0], WAVE)

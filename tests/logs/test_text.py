@@ -1,5 +1,6 @@
 """Text tables in the forms that loggers write them."""
 
+import re
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -136,6 +137,38 @@ FORMS = {
         ":0.", ":0:"
     ).replace(":1.", ":1:"),
     "minutes and seconds": table("time,ax,ay,az", "{d:%M:%S.%f},{x},{y},{z}"),
+    "a terminal's stamp": table("", "[{d:%a %b %d %H:%M:%S.%f %Y}] ax={x},ay={y},az={z}"),
+    "a stamp in brackets": table("time,ax,ay,az", "[{d:%Y-%m-%d %H:%M:%S.%f}] {x},{y},{z}"),
+    "a stamp and an angle": table("time,ax,ay,az", "{d:%H:%M:%S.%f} > {x},{y},{z}"),
+    "a stamp and a tab": table("time,ax,ay,az", "{d:%H:%M:%S.%f}\t{x},{y},{z}"),
+    "colours": table("", "\x1b[0;32mI ({ms}) imu: ax={x}, ay={y}, az={z}\x1b[0m"),
+    "a process number": table("", "{d:%H:%M:%S.%f}  1234  77 D Imu: ax={x} ay={y} az={z}"),
+    "printed objects": table("", "Imu(t={t}, ax={x}, ay={y}, az={z})"),
+    "printed numbers": table("time,ax,ay,az", "{t},np.float64({x}),tensor({y}),{z}V"),
+    "printed bytes": table("time,ax,ay,az", "b'{t},{x},{y},{z}\\r\\n'"),
+    "frames": table("time,ax,ay,az", "<{t},{x},{y},{z}>"),
+    "a slip in the first labels": table("", "t:{t},ax:{x},ay:{y},az:{z}").replace("ax", "AX", 1),
+    "a comma after JSON's last value": table(
+        "", '{{"time": {t}, "ax": {x}, "ay": {y}, "az": {z},}}'
+    ),
+    "a wide digit": PLAIN.replace(f"{VALUES[9, 0]}", f"{VALUES[9, 0]}".replace("0", "\uff10")),
+    "words for labels, in changing order": "".join(
+        f"t {i / 100} ax {x} ay {y} az {z}\n"
+        if i % 9 < 8 else f"t {i / 100} az {z} ay {y} ax {x}\n"
+        for i, (x, y, z) in enumerate(VALUES)
+    ),
+    "m for minutes": table(
+        "Time(h),Time(m),Time(s),Time(ms),ax,ay,az", "{d:%H,%M,%S},{d:%f}e-3,{x},{y},{z}"
+    ),
+    "milliseconds without leading zeros": re.sub(
+        r"\.0*(\d+)000;", r".\1;", table("time;ax;ay;az", "{d:%H:%M:%S.%f};{x};{y};{z}")
+    ),
+    "ticks of .NET": table("stamp,ax,ay,az", "6384523319{ms:04}0000,{x},{y},{z}"),
+    "seconds that are called milliseconds": table("t (ms),ax,ay,az", "170000000{t},{x},{y},{z}"),
+    "milliseconds that are called seconds": table("t (s),ax,ay,az", "170000000{ms:04},{x},{y},{z}"),
+    "microseconds that are called so": table("t_us,ax,ay,az", "170000{ms:04}000,{x},{y},{z}"),
+    "a countdown": table("time_left,ax,ay,az,time", "-{ms}0,{x},{y},{z},{t}"),
+    "ticks beside a clock": table("time,ax,ay,az,time_s", "{ms}0,{x},{y},{z},{t}"),
     "stated rate": table("# Sampling frequency (Hz): 100\nax,ay,az", "{x},{y},{z}"),
     "stated rate and counter": table("fs = 100\nsample,ax,ay,az", "{i},{x},{y},{z}"),
     "tenths of a millisecond": table(
@@ -317,9 +350,10 @@ def test_an_encoder_is_a_sensor_and_true_or_false_can_be_asked_for(read):
         (table("time,name", "{t},a{i}"), "no sensor column"),
         (PLAIN + table("time,ay,ax,az", "{t},{y},{x},{z}")[:99], "Line 122 starts a table"),
         (table("time,ax", "{i},{x}"), "--rate"),
+        (table("t_ms,t_s,ax", "{t},{t},{x}"), "clocks disagree.*--time"),
         (",".join(["1.5"] * 6000) + "\n", "limit"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_refusals_name_the_file_and_the_cause(read, text, message):
     with pytest.raises(InputError, match=rf"log \[1\].csv: .*({message})"):
@@ -418,9 +452,24 @@ def test_a_short_counter_that_turns_over_splits_nothing(read, turn):
 
 def test_unnamed_whole_stamps_are_a_clock_and_an_encoder_is_not(read):
     assert read(table("", "{ms},{x},{y}")).rate == 100
-    steps = np.cumsum(40 + (3 * np.sin(np.arange(N) / 9)).astype(int))
-    with pytest.raises(InputError, match="no clock"):
-        read("".join(f"{count},{x}\n" for count, x in zip(steps, VALUES[:, 0], strict=True)))
+    rows = np.arange(N)
+    for counts in (50 * rows, 37.5 * rows // 1, 10.3 * rows // 1, rows / 20 + np.sin(rows / 30)):
+        with pytest.raises(InputError, match="no clock"):
+            read("".join(f"{count},{x}\n" for count, x in zip(counts, VALUES[:, 0], strict=True)))
+
+
+@pytest.mark.parametrize(
+    ("cell", "last"),
+    [
+        ('"[{x}, {y}, {z}]"', "a[2]"),
+        ("[{x} {y} {z}]", "a[2]"),
+        ('"{{""x"": {x}, ""y"": {y}, ""z"": {z}}}"', "a.z"),
+    ],
+)
+def test_a_list_or_a_record_in_a_cell_is_spread_out(read, cell, last):
+    log = read(table("time,a", "{t}," + cell))
+    assert log.channels[2] == last
+    np.testing.assert_array_equal(log.values, VALUES)
 
 
 @pytest.mark.parametrize("start", ["1551453301.000000", "2019-03-01 15:15:01"])
@@ -445,6 +494,12 @@ def test_hexadecimal_cells(read):
         ("acc: x={x} y={y} gyro: x={z}", ("acc/x", "acc/y", "gyro/x")),
         ("Acc X: {x}, Y: {y} m/s^2\nGyro Y: {z} rad/s", ("Acc X", "Acc Y", "Gyro Y")),
         ("imu=a x={x}\nimu=b x={y}\nimu=c x={z}", ("a/x", "b/x", "c/x")),
+        ("motor 1: x={x}\nmotor 2: x={y}\nmotor 3: x={z}", ("motor 1/x", "motor 2/x", "motor 3/x")),
+        ("\nAcc:\n x = {x}\n y = {y}\nGyro:\n x = {z}", ("Acc/x", "Acc/y", "Gyro/x")),
+        (
+            '{{"j": [{{"name": "a", "q": {x}, "v": {y}}}, {{"q": {z}}}]}}',
+            ("j[a].q", "j[a].v", "j[1].q"),
+        ),
         ("Sensor 1: {x}, m2[0]: {y}, Speed (m/s): {z}", ("Sensor 1", "m2[0]", "Speed (m/s)")),
     ],
 )

@@ -83,7 +83,10 @@ def _read(
     present = list(compress(chosen, ~lacking))
     names = list(dict.fromkeys(present + y))
     log = evenly_spaced(
-        gather(columns, names, time, rate), rate, keep_holes=True, n_judged=len(present)
+        gather(columns, names, time, rate, inputs.rate),
+        rate,
+        keep_holes=True,
+        n_judged=len(present),
     )
     log = at_rate(log, inputs.rate or log.rate)
     if not (y or lacking.any()):

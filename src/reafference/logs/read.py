@@ -8,7 +8,7 @@ import numpy as np
 from reafference.errors import InputError
 from reafference.files import PathLike
 from reafference.logs.clock.grid import find_grid, longest_fill
-from reafference.logs.clock.stamps import agree, pace
+from reafference.logs.clock.stamps import agree
 from reafference.logs.columns import open_columns
 from reafference.logs.readings import Readings, gather
 from reafference.logs.roles import Role
@@ -133,6 +133,7 @@ def evenly_spaced(
         file_rows = np.searchsorted(position, file_rows, "right") - 1
     groups = np.zeros(len(values), np.intp)
     if len(grid.starts):
+        _require_sound_clock(time, grid.starts)
         groups[grid.starts] = 1
         groups = np.cumsum(groups)
     log = Log(
@@ -163,18 +164,21 @@ def _without_repeats(values: Floats, time: Floats) -> Bools | None:
     return fresh
 
 
+def _require_sound_clock(time: Floats, starts: Ints) -> None:
+    """Recordings follow each other, or start again. They do not each go back a little."""
+    back = time[starts - 1] - time[starts]
+    length = time[starts - 1] - time[np.append(0, starts[:-1])]
+    if np.sum((back > 0) & (back < 1) & (back < 0.9 * length)) >= max(5, len(starts) / 2):
+        raise InputError(
+            f"Its clock steps back {np.sum(back > 0):,} times, as if its fractions lacked their "
+            "leading zeros. Give --time none and the --rate."
+        )
+
+
 def _settled_rate(rows: Readings, measured: float, given: float | None, notes: list[str]) -> float:
     clock = rows.stamps.clock
     if clock is None:
         return float(rows.stamps.rate or measured)
-    for other in rows.columns.clocks[rows.lead]:
-        ratio = np.nan if other is clock else pace(rows.lead, clock, other) * rows.stamps.unit
-        ratio /= float(10 ** np.round(np.log10(ratio))) if other.units else 1
-        if ratio > 0 and not agree(ratio, 1):
-            notes.append(
-                f"The clocks disagree: {clock.field} gives {measured:.4g} Hz and was used; "
-                f"{other.field} gives {measured * ratio:.3g} Hz. --time picks another."
-            )
     if (stated := rows.lead.stated_rate) and not agree(stated, measured):
         notes.append(f"The file states {stated:g} Hz; its clock's {measured:.4g} Hz was used.")
     if given and not agree(given, measured):

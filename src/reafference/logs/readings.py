@@ -8,7 +8,7 @@ import polars as pl
 
 from reafference.errors import InputError, require_positive
 from reafference.logs.blocks import side_by_side
-from reafference.logs.clock.columns import Clock, advances, as_clock
+from reafference.logs.clock.columns import Clock, advances, as_clock, pace
 from reafference.logs.clock.stamps import Stamps, agree, stamps_by_clock, stamps_by_count
 from reafference.logs.columns import Columns
 from reafference.logs.names import find_column
@@ -51,9 +51,13 @@ class Readings:
 
 
 def gather(
-    columns: Columns, chosen: Sequence[str], time: str | None = None, rate: float | None = None
+    columns: Columns,
+    chosen: Sequence[str],
+    time: str | None = None,
+    rate: float | None = None,
+    likely_rate: float | None = None,
 ) -> Readings:
-    """The arguments are as for `read_log`."""
+    """The arguments are as for `read_log`. `likely_rate` may settle a clock's unit."""
     if rate is not None:
         require_positive(rate=rate)
     series = {name: columns.channel(name) for name in chosen}
@@ -63,7 +67,7 @@ def gather(
     in_lead = [series[name] for name in chosen if columns.table_of[name] is lead]
     others = [lead.columns[name] for name in columns.having(Role.SENSOR) if name in lead.columns]
     rows = None if lead.on_change else own_rows(in_lead, others)
-    stamps = _find_stamps(columns, lead, rows, time, rate)
+    stamps = _find_stamps(columns, lead, rows, time, rate, likely_rate)
     if lead.on_change and lead.origin is not None and stamps.seconds is not None:
         stamps.keep(last_in_cycle(stamps.seconds))
     rows = stamps.rows
@@ -117,16 +121,28 @@ def _through_silences(
 
 
 def _find_stamps(
-    columns: Columns, table: RawTable, rows: Ints | None, time: str | None, rate: float | None
+    columns: Columns,
+    table: RawTable,
+    rows: Ints | None,
+    time: str | None,
+    rate: float | None,
+    likely_rate: float | None,
 ) -> Stamps:
     """`time` names the clock, or is "none"."""
     ignored = time is not None and time.casefold() == "none"
     stated = None if ignored and rate else table.stated_rate
     if not ignored and (clock := _chosen_clock(columns, table, rows, time)):
-        stamps = stamps_by_clock(table, rows, clock, rate or stated)
-        sure = [other for other in columns.clocks[table] if not other.units]
-        if stamps.seconds is None and sure and time is None:
-            return stamps_by_clock(table, rows, sure[0], None)
+        stamps = stamps_by_clock(table, rows, clock, rate or stated, likely_rate)
+        for other in columns.clocks[table]:
+            ratio = np.nan if other is clock else pace(table, other, clock) / stamps.unit
+            ratio /= 10 ** np.round(np.log10(ratio)) if other.units else 1
+            if ratio > 0 and not agree(ratio, 1):
+                fault = f"The clocks disagree: {other.field} goes {ratio:.3g} s for each second"
+                if time is None and abs(np.log10(ratio)) > 2.9:  # One name gives a wrong unit.
+                    raise InputError(f"{fault} of {clock.field}. Name the right one with --time.")
+                stamps.notes.append(
+                    f"{fault} of {clock.field}, which was used. --time picks another."
+                )
         return stamps
     if rate and stated and not agree(rate, stated):
         raise InputError(

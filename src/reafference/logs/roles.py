@@ -64,7 +64,7 @@ def role_of(table: RawTable, name: str) -> Role:
         return Role.COUNTER
     if is_about_time(field):
         return Role.TIMING
-    if "covariance" in field.casefold():
+    if name in table.metadata or "covariance" in field.casefold():
         return Role.METADATA
     flagged = parts[:1] in (["is"], ["has"]) or any(map(_MARKER.fullmatch, parts[-1:] + parts[:1]))
     if (flagged or name in table.unnamed) and is_whole(sample):

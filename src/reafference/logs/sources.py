@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from reafference.logs.clock.columns import find_clocks
+from reafference.logs.clock.columns import Clock, find_clocks
 from reafference.logs.clock.grid import middle
 from reafference.logs.clock.units import epoch_unit
 from reafference.logs.limits import MAX_COLUMNS
@@ -29,9 +30,14 @@ _MOST_NUMBERED = 64
 
 def split_sources(table: RawTable) -> list[RawTable]:
     """A table for each source, where a column says whose row it is."""
-    keys = [name for name in table.columns if _says_whose(table, name)]
+    clocks = find_clocks(table)
+    timing = {table.name_of(field) for clock in clocks for field in clock.parts}
+    keys = [x for x in table.columns if x not in timing and _says_whose(table, x, clocks)]
+    if not keys and clocks and (places := _places_at_each_stamp(table, clocks[0])) is not None:
+        keys = ["their place at each stamp"]
+        table = replace(table, columns=table.columns | {keys[0]: places})
     if not keys:
-        return [table]
+        return [_stacked(table, clocks)]
     key = max(keys, key=lambda name: (_is_called(_SOURCE, name), table.columns[name].n_unique()))
     rows_of = _rows_by_label(table.columns[key])
     fields = [name for name in table.columns if name != key]
@@ -45,6 +51,47 @@ def split_sources(table: RawTable) -> list[RawTable]:
             part.on_change = True
     parts[0].notes = [*table.notes, f"Took the rows apart by {key}: {listed(rows_of)}."]
     return [piece for part in parts for piece in split_sources(part)]
+
+
+def _places_at_each_stamp(table: RawTable, clock: Clock) -> pl.Series | None:
+    """Each row's number among those of its stamp, if only that tells their sources apart."""
+    stamps = clock.read(table, SAMPLE_ROWS)
+    sizes = np.diff(np.flatnonzero(np.diff(stamps[:1000])))
+    if not 2 <= middle(sizes) <= 8 or np.mean(sizes == middle(sizes)) < 0.95:
+        return None
+    runs = pl.Series("stamp", clock.read(table)).rle_id().to_frame()
+    places = runs.select(pl.col("stamp").cum_count().over("stamp")).to_series()
+    streams = _Streams(places[:SAMPLE_ROWS].to_numpy(), stamps)
+    differ = [streams.differ_in(x) for x in _moving(table, "") if np.isfinite(x).all()]
+    return places if 2 * sum(differ) >= max(1, len(differ)) else None
+
+
+def _stacked(table: RawTable, clocks: list[Clock]) -> RawTable:
+    """Tables that stand side by side, each under its own clock, as one in the order of time.
+
+    Such tables have other numbers of rows, and yet end at one time.
+    """
+    names = list(table.columns)
+    own = [table.name_of(clock.field) for clock in clocks]
+    counts = [table.columns[name].count() for name in own]
+    if len(set(counts)) < 2:
+        return table
+    ends = [clock.read(table, count)[-1] for clock, count in zip(clocks, counts, strict=True)]
+    if not np.ptp(ends) < 0.1 * (ends[0] - clocks[0].read(table, 1)[0]):
+        return table
+    blocks = (names[a:b] for a, b in pairwise([*sorted(map(names.index, own)), None]))
+    frames = [
+        pl.DataFrame({own[0] if name in own else name: table.columns[name] for name in block})
+        for block in blocks
+    ]
+    frame = pl.concat(frames, how="diagonal_relaxed").drop_nulls(own[0])
+    return replace(table, columns=frame.sort(own[0], maintain_order=True).to_dict(), block=None)
+
+
+def _moving(table: RawTable, but: str) -> list[Floats]:
+    """The first values of each column that is no clock and no count."""
+    columns = (as_floats(x.head(SAMPLE_ROWS)) for name, x in table.columns.items() if name != but)
+    return [x for x in columns if not (np.isfinite(x).all() and np.mean(np.diff(x) >= 0) > 0.99)]
 
 
 def _rows_by_label(column: pl.Series) -> dict[str, Ints]:
@@ -101,21 +148,26 @@ def _is_called(pattern: re.Pattern[str], name: str) -> bool:
     return any(map(pattern.fullmatch, words(name)[-1:]))
 
 
-def _says_whose(table: RawTable, name: str) -> bool:
+def _says_whose(table: RawTable, name: str, clocks: list[Clock]) -> bool:
     """Whether the column's few values take turns, and part the rows into streams of their own."""
     called = _is_called(_SOURCE, name)
     column = table.columns[name].slice(0, None if called else SAMPLE_ROWS)
     is_text, n_rows = column.dtype == pl.String, len(column)
     if not (is_text or (column.dtype.is_numeric() and is_whole(as_floats(column.slice(0, 64))))):
         return False
-    most = min(MAX_COLUMNS if is_text else _MOST_NUMBERED, n_rows / 8)
-    if 20 * column.null_count() > n_rows or not 2 <= column.n_unique() <= most:
+    n_values = column.n_unique()
+    if 20 * column.null_count() > n_rows or not 2 <= n_values <= min(MAX_COLUMNS, n_rows / 8):
+        return False
+    if (
+        not is_text
+        and n_values > _MOST_NUMBERED
+        and not column[n_values:].equals(column[:-n_values])
+    ):
         return False
     source = column.rank("dense").fill_null(0).to_numpy()
     turns = np.flatnonzero(np.diff(source))
-    clocks = [clock for clock in find_clocks(table) if name != table.name_of(clock.field)]
     stamps = clocks[0].read(table, n_rows) if clocks else np.arange(n_rows, dtype=float)
-    if len(turns) < max(4 * column.n_unique(), n_rows / 100):
+    if len(turns) < max(4 * n_values, n_rows / 100):
         # One source after another, over the same time. Trials also start from zero each.
         same_time = _is_called(_QUANTITY, name) or (called and epoch_unit(stamps[0]))
         return bool(same_time and np.all(stamps[turns + 1] < stamps[turns]))
@@ -127,8 +179,7 @@ def _says_whose(table: RawTable, name: str) -> bool:
     interjects = is_text and as_channel(column.head(99)) is None and streams.rarer_come_steadily
     if not (streams.are_regular or labelled or interjects):
         return False
-    others = (as_floats(x.head(SAMPLE_ROWS)) for n, x in table.columns.items() if n != name)
-    moving = [values for values in others if not _only_rises(values)]
+    moving = _moving(table, name)
     differ = any(map(streams.differ_in, moving))
     if not differ and any(map(streams.are_one_in, moving)) and not is_text:
         return False
@@ -188,13 +239,13 @@ class _Streams:
         return bool(0 < 1.5 * np.abs(own[known]).mean() < jump > 0.4 * spread)
 
     def are_one_in(self, values: Floats) -> bool:
-        """Whether values go on as one stream, by like steps wherever the column is in its cycle."""
+        """Whether values go on as one stream, by small steps all through the column's cycle."""
         above, own = (
             np.nan_to_num(abs(values[self.rows] - values[x])) for x in (self.rows - 1, self.earlier)
         )
         counts = np.bincount(self.source[self.rows])
         steps = np.bincount(self.source[self.rows], above)[counts > 0] / counts[counts > 0]
-        return bool(1.3 * above.mean() < own.mean() and steps.max() < 1.5 * steps.min())
+        return bool(1.3 * steps.max() < own.mean())
 
 
 def _unevenness(steps: Floats | Ints) -> float:
@@ -204,7 +255,3 @@ def _unevenness(steps: Floats | Ints) -> float:
     return (
         float(np.minimum(abs(steps / usual - 1), 1).mean()) if (usual := middle(steps)) > 0 else 1
     )
-
-
-def _only_rises(values: Floats) -> bool:
-    return bool(np.isfinite(values).all() and np.mean(np.diff(values) >= 0) > 0.99)

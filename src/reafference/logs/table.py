@@ -26,6 +26,7 @@ class RawTable:
     topic: str = ""
     units: dict[str, str] = field(default_factory=dict)
     unnamed: set[str] = field(default_factory=set)
+    metadata: set[str] = field(default_factory=set)
     stated_rate: float | None = None
     restarts: list[int] = field(default_factory=list)  # Rows at which the file begins anew.
     faults: dict[str, str] = field(default_factory=dict)  # Why a column cannot be used.
@@ -43,18 +44,6 @@ class RawTable:
         distinct, unnamed = unique_names(names)
         return cls(dict(zip(distinct, columns, strict=False)), unnamed=unnamed)
 
-    @classmethod
-    def of_records(cls, records: Iterable[Mapping[str, object]]) -> "RawTable":
-        """A row for each record, matched by name."""
-        records, frames, n_rows = iter(records), [], 0
-        names: set[str] = set()
-        while batch := list(islice(records, 10_000)):
-            names, n_rows = names.union(*batch), n_rows + len(batch)
-            check_size(n_rows, len(names))
-            frames.append(pl.from_dicts(batch, infer_schema_length=None, strict=False))
-        frame = pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
-        return cls(frame.to_dict())
-
     @property
     def n_rows(self) -> int:
         return len(next(iter(self.columns.values()), ()))
@@ -63,7 +52,7 @@ class RawTable:
         return name.removeprefix(f"{self.topic}/") if self.topic else name
 
     def name_of(self, field: str) -> str:
-        return f"{self.topic}/{field}" if self.topic else field
+        return f"{self.topic}/{field}" if self.topic not in ("", field) else field
 
     def under(self, topic: str) -> "RawTable":
         """The same fields as those of another topic."""
@@ -77,10 +66,42 @@ class RawTable:
             units={new: self.units[old] for old, new in names.items() if old in self.units},
             faults={new: self.faults[old] for old, new in names.items() if old in self.faults},
             unnamed={new for old, new in names.items() if old in self.unnamed},
+            metadata={new for old, new in names.items() if old in self.metadata},
         )
 
 
 Wanted = Sequence[str] | None  # The names of channels or topics, for files that hold many.
+
+
+def frame_of(records: Iterable[Mapping[str, object]]) -> pl.DataFrame:
+    """A row for each record, matched by name."""
+    records, frames, n_rows = iter(records), [], 0
+    names: set[str] = set()
+    while batch := list(islice(records, 10_000)):
+        names, n_rows = names.union(*batch), n_rows + len(batch)
+        check_size(n_rows, len(names))
+        frames.append(pl.from_dicts(batch, infer_schema_length=None, strict=False))
+    return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+
+
+def flat_columns(columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
+    """With structs and lists spread out."""
+    found = {}
+    for column in columns:
+        if column.dtype == pl.Struct:
+            found |= flat_columns(
+                x.alias(f"{column.name}.{x.name}") for x in column.struct.unnest()
+            )
+        elif column.dtype in (pl.List, pl.Array):
+            lists = column.arr.to_list() if column.dtype == pl.Array else column
+            width = int(lists.list.len().fill_null(0).to_numpy().max(initial=0))
+            check_size(len(column), width)
+            items = (lists.list.get(index, null_on_oob=True) for index in range(width))
+            found |= flat_columns(x.alias(f"{column.name}[{n}]") for n, x in enumerate(items))
+        else:
+            is_label = column.dtype in (pl.Categorical, pl.Enum)
+            found[column.name] = column.cast(pl.String) if is_label else column
+    return found
 
 
 def as_floats(column: pl.Series) -> Floats:
@@ -96,7 +117,7 @@ def typed(column: pl.Series) -> pl.Series:
     """Text as numbers, if that is all it holds but for a few damaged cells."""
     if column.dtype != pl.String:
         return column
-    numbers = column.str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}").cast(pl.Float64, strict=False)
+    numbers = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return numbers if numbers.count() >= 0.99 * column.replace("", None).count() else column
 
 

@@ -9,16 +9,18 @@ import polars as pl
 from reafference.logs.clock.grid import middle
 from reafference.logs.clock.units import (
     DAY,
+    FASTEST_USUAL,
     TURNS,
-    UNITS,
     epoch_unit,
     is_called_time,
+    is_timer_step,
     named_unit,
     possible_units,
 )
 from reafference.logs.table import SAMPLE_ROWS, RawTable, as_floats, is_whole
 from reafference.numerics.arrays import Floats
 
+_ISO_DATE = r"\d{4}([-/.])\d+\1\d+([ T_])\d+:\d+(:\d+([.,]\d+)?)? ?(Z|[-+][\d:]+)?"
 _TIME_OF_DAY = (
     r"^(?<date>.*?)[ T_]?(?:(?<hour>\d{1,2}):)?(?<minute>\d{1,2}):(?<second>\d{1,2})"
     r"(?:[.,](?<fraction>\d+)|:(?<milli>\d{1,3}))?\s*(?<half>[AaPp][Mm])?[^:]*(?::\d\d)?$"
@@ -30,7 +32,7 @@ class Clock:
     """One field of stamps, or several that add up, such as seconds and nanoseconds.
 
     `parts` maps each field to the seconds in its unit. Where the file does not give the unit, it
-    is 1, and `units` holds those that it could be.
+    is 1, and `units` holds those that it could be: only NaN, for a mere count.
     """
 
     parts: dict[str, float]
@@ -53,26 +55,26 @@ class Clock:
 
 
 def find_clocks(table: RawTable) -> list[Clock]:
-    """The table's clocks, in its order."""
+    """The table's clocks, in its order unless one of them is doubtful."""
     clocks: list[Clock] = []
     parts: dict[str, float] = {}
-    for index, name in enumerate(table.columns):
-        field, unit = table.field_of(name), _unit(table, name)
-        called = is_called_time(field, index == 0)
-        called |= table.units.get(name, "").casefold() in UNITS.keys() - {"h", "us"}
+    for index, (name, column) in enumerate(table.columns.items()):
+        field, unit = table.field_of(name), 0.0
+        called = is_called_time(field, index == 0, table.units.get(name, ""))
         if name in table.unnamed and index < 2:  # Perhaps seconds and nanoseconds.
-            unit = unit or (1.0, 1e-9)[index]
-        elif not (called and table.columns[name].dtype.is_numeric()):
-            unit = 0
+            unit = (1.0, 1e-9)[index]
+        elif called and column.dtype.is_numeric():
+            unit = _unit(table, name) or 60.0 * (3600 in parts.values())
         if parts and _continues(table, parts, name, unit):
             clock = Clock(parts := parts | {field: unit})
             clocks = [other for other in clocks if other.field != clock.field]
-            clocks += [clock] if advances(clock.read(table, SAMPLE_ROWS)) else []
+            if advances(clock.read(table, SAMPLE_ROWS)):
+                clocks.append(clock)
             continue
-        if called or _looks_like_time(table, name, index):
-            clocks += filter(None, [as_clock(table, name)])
+        if (called or _looks_like_time(table, name, index)) and (found := as_clock(table, name)):
+            clocks.append(found)
         parts = {field: unit} if unit else {}
-    return clocks
+    return _ranked(table, clocks) if len(clocks) > 1 else clocks
 
 
 def as_clock(table: RawTable, name: str, insist: bool = False) -> Clock | None:
@@ -86,12 +88,19 @@ def as_clock(table: RawTable, name: str, insist: bool = False) -> Clock | None:
     if not column.dtype.is_numeric():
         bare = column.dtype == pl.String and column.str.contains(r"^\d+:\d+$").all()
         return Clock({field: 1.0}, (1.0, 60.0) if bare else ())  # 10:15 may be hours and minutes.
-    if unit := _unit(table, name):
-        return Clock({field: unit})
+    size = ticks[len(ticks) // 2]
+    named, dated = _unit(table, name), epoch_unit(size)
+    if named and dated in (0, named):
+        return Clock({field: named})
     steps = np.abs(np.diff(ticks))
-    step, size = steps[steps <= 300 * middle(steps[steps > 0])].mean(), ticks[len(ticks) // 2]
-    if (unit := epoch_unit(size)) and 1e-5 < step * unit < 15:
-        return Clock({field: unit}) if step * unit < 2.5 else Clock({field: 1.0}, (unit,))
+    step = steps[steps <= 300 * middle(steps[steps > 0])].mean()
+    # A board's uptime passes through the size of a date too, but then gives no usual rate as one.
+    if 1e-5 < step * dated < 2.5 and not 1 / FASTEST_USUAL < step * named < 2.5:
+        return Clock({field: dated})
+    if named:
+        return Clock({field: named})
+    if 1e-5 < step * dated < 15:
+        return Clock({field: 1.0}, (dated,))
     if 3e4 < size < 8e5 and step < 5e-5:  # The day numbers of spreadsheets and MATLAB.
         return Clock({field: DAY})
     if middle(steps[steps > 0] if insist else steps) == 1 and step < 1.1:
@@ -99,18 +108,32 @@ def as_clock(table: RawTable, name: str, insist: bool = False) -> Clock | None:
     return Clock({field: 1.0}, possible_units(field))
 
 
+def pace(table: RawTable, clock: Clock, other: Clock) -> float:
+    """How far `clock` goes while `other` goes by 1. NaN if they are too coarse to tell from 1."""
+    stamps = np.array([clock.read(table, SAMPLE_ROWS), other.read(table, SAMPLE_ROWS)])
+    steps = np.diff(stamps[:, np.isfinite(stamps).all(axis=0)])
+    ticks = np.array([[middle(row[row > 0])] for row in abs(steps)])
+    if np.ptp(np.sum(steps < -10 * ticks, axis=1)):  # One of them keeps turning over.
+        return np.nan
+    mine, theirs = steps[:, np.all(abs(steps) <= np.maximum(2.5, 10 * ticks), axis=0)].sum(axis=1)
+    return mine / theirs if mine * theirs and abs(mine - theirs) > 2 * ticks.max() else np.nan
+
+
 def scaled(ticks: Floats, unit: float) -> Floats:
-    # Dividing by a whole number rounds once; multiplying by 0.001 would round twice.
-    return ticks if unit == 1 else ticks / round(1 / unit, 6) if unit < 1 else ticks * unit
+    if unit < 1:  # Dividing by a whole number rounds once; multiplying by 0.001 would round twice.
+        return ticks / round(1 / unit, 6)
+    return ticks if unit == 1 else ticks * unit
 
 
 def advances(ticks: Floats) -> bool:
     """Whether nearly all changes go one way. Rows out of order even out over a longer way."""
     ticks = ticks[np.isfinite(ticks)]
-    for lag in (1, len(ticks) // 8 + 1):
+    if np.count_nonzero(np.diff(ticks)) < min(2, len(ticks) - 1):
+        return False
+    for lag, majority in ((1, 3), (len(ticks) // 8 + 1, 30)):
         steps = ticks[lag:] - ticks[:-lag]
         fewer, more = sorted((np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)))
-        if more >= max(1, min(2, len(ticks) - 1)) and more > (3 if lag == 1 else 30) * fewer:
+        if more > majority * fewer:
             return True
     return False
 
@@ -134,9 +157,8 @@ def as_seconds(column: pl.Series) -> Floats:
         return column.cast(pl.Duration("ns")).dt.total_nanoseconds().to_numpy() / 1e9
     if not _holds_times(column):
         return as_floats(column)
-    text = column.str.strip_chars(" \t[]'")
-    form = r"\d{4}([-/.])\d+\1\d+([ T_])\d+:\d+(:\d+([.,]\d+)?)? ?(Z|[-+][\d:]+)?"
-    if match := re.fullmatch(form, text.drop_nulls()[0]):
+    text = _padded(column.str.strip_chars(" \t[]'"))
+    if match := re.fullmatch(_ISO_DATE, text.drop_nulls()[0]):
         form = f"%Y{match[1]}%m{match[1]}%d{match[2]}%H:%M{':%S%.f' if match[3] else ''}"
         text, form = text.str.replace(",", ".", literal=True), form + ("%#z" if match[5] else "")
         return as_seconds(text.str.to_datetime(form, time_unit="us", strict=False, cache=False))
@@ -156,6 +178,14 @@ def as_seconds(column: pl.Series) -> Floats:
     return carried_on(seconds.to_series().to_numpy(), (24 * 60, 3600, DAY))
 
 
+def _padded(times: pl.Series) -> pl.Series:
+    """Where no fraction begins with a zero, 10:15:30.7 stands for 7 milliseconds."""
+    some = times.head(2000)
+    if some.str.contains(r"\.0\d").any() or not some.str.contains(r"\.\d\d0$").any():
+        return times
+    return times.str.replace(r"\.(\d)$", ".0${1}").str.replace(r"\.(\d\d)$", ".0${1}")
+
+
 def _holds_times(column: pl.Series) -> bool:
     some = column.head(SAMPLE_ROWS).drop_nulls().head(99) if column.dtype == pl.String else ()
     return 2 * sum(bool(re.search(r"\d:\d", cell)) for cell in some) > len(some)
@@ -166,7 +196,7 @@ def _unit(table: RawTable, name: str) -> float:
 
 
 def _looks_like_time(table: RawTable, name: str, index: int) -> bool:
-    """Dates, stamps since 1970, or an unnamed first column that rises, but not as a count does."""
+    """Dates, stamps since 1970, or an unnamed first column that rises as no encoder does."""
     column = table.columns[name]
     if not column.dtype.is_numeric():
         return column.dtype.is_temporal() or _holds_times(column)
@@ -177,12 +207,14 @@ def _looks_like_time(table: RawTable, name: str, index: int) -> bool:
         return False
     if epoch_unit(middle(ticks)) or name not in table.unnamed:
         return bool(epoch_unit(middle(ticks)))
-    step = middle(steps)
-    # Whole ticks go by fives, or jitter a little. An encoder's steps vary more.
-    steady = step >= 2 and np.mean(np.abs(steps - step) <= 1 + step / 100) > 0.8
-    ticking = not is_whole(ticks) or (steady and (step % 5 == 0 or (steps == step + 1).any()))
     before = [as_floats(other.head(9)) for other in list(table.columns.values())[:index]]
-    return ticking and all(np.isnan(x).all() or (np.diff(x) == 1).all() for x in before)
+    if not all(np.isnan(x).all() or (np.diff(x) == 1).all() for x in before):
+        return False
+    off = np.abs(steps - middle(steps))
+    if is_whole(ticks):
+        usual = steps[off <= 1 + middle(steps) / 10]
+        return len(usual) > 0.8 * len(steps) and is_timer_step(usual.mean())
+    return 2 * middle(np.abs(np.diff(steps))) >= middle(off)  # A speed changes smoothly.
 
 
 def _continues(table: RawTable, parts: dict[str, float], name: str, unit: float) -> bool:
@@ -197,3 +229,17 @@ def _continues(table: RawTable, parts: dict[str, float], name: str, unit: float)
         if not (turns.any() and np.array_equal(turns, np.diff(coarse) == 1) and fine.max() > 1e8):
             return False
     return is_whole(coarse) and not np.any((fine < 0) | (fine * unit >= last_unit))
+
+
+def _ranked(table: RawTable, clocks: list[Clock]) -> list[Clock]:
+    """A clock with a unit gives one to the others. Those that fit none, or count down, go last."""
+    clocks.sort(key=lambda x: np.nansum(np.sign(np.diff(x.read(table, SAMPLE_ROWS)))) < 0)
+    sure = next((clock for clock in clocks if not clock.units), None)
+    known, odd = [], []
+    for clock in clocks:
+        tick = pace(table, sure, clock) if sure and clock.units else np.nan
+        if fitting := [unit for unit in clock.units if 0.8 < tick / unit < 1.25]:
+            known.append(Clock({clock.field: fitting[0]}))
+        else:
+            (odd if tick > 0 else known).append(clock)
+    return known + odd

@@ -7,12 +7,14 @@ import numpy as np
 from reafference.errors import InputError
 from reafference.logs.clock.columns import Clock, carried_on, scaled
 from reafference.logs.clock.grid import find_grid, middle
-from reafference.logs.clock.order import mended, time_order
-from reafference.logs.table import SAMPLE_ROWS, RawTable, as_floats, is_whole
+from reafference.logs.clock.units import FASTEST_USUAL
+from reafference.logs.table import RawTable, as_floats, is_whole
 from reafference.numerics.arrays import Bools, Floats, Ints
+from reafference.numerics.holes import forward_filled
 from reafference.wording import counted
 
 _SHORTEST_RECORDING = 64  # A counter that starts again sooner than this has only turned over.
+_FASTEST = 33_000  # Hz. Bare ticks that give more are in a larger unit.
 _NAMES = {1.0: "s", 60.0: "min", 1e-3: "ms", 1e-6: "µs", 1e-9: "ns"}
 
 
@@ -44,25 +46,27 @@ def agree(rate: float, other: float) -> bool:
     return abs(rate - other) <= 0.03 * max(rate, other)
 
 
-def stamps_by_clock(table: RawTable, rows: Ints | None, clock: Clock, rate: float | None) -> Stamps:
-    """`rate` is what the user or the file says, which settles a unit that the clock lacks."""
+def stamps_by_clock(
+    table: RawTable, rows: Ints | None, clock: Clock, rate: float | None, likely: float | None
+) -> Stamps:
+    """A unit that the clock lacks is settled by `rate`, or by the `likely` rate if that fits."""
     found = Stamps(rows, clock=clock)
     ticks = clock.read(table) if rows is None else clock.read(table)[rows]
     if not ((ticks[1:] >= ticks[:-1]).all() and np.isfinite(ticks[[0, -1]]).all()):
         if np.isfinite(ticks).sum() < 2:
             raise InputError(f"The clock {clock.field} has no stamps on these channels' rows.")
-        if (order := time_order(ticks)) is not None:
+        if (order := _time_order(ticks)) is not None:
             found.keep(order)
             ticks = ticks[order]
             found.notes.append("Sorted the rows, whose stamps were out of order.")
         missing = ~np.isfinite(ticks)
-        ticks, found.stray = mended(ticks)
+        ticks, found.stray = _mended(ticks)
         if n_mended := int(np.sum(found.stray | missing)):
             found.notes.append(f"Replaced {counted(n_mended, 'missing or stray stamp')}.")
     if table.packet_share is not None and found.rows is None:
         ticks = ticks - table.packet_share * middle(np.diff(np.unique(ticks)))
     if clock.units:
-        found.unit = _unit(found, clock, ticks, rate)
+        found.unit = _unit(found, clock, ticks, rate, likely)
     found.seconds = None if np.isnan(found.unit) else scaled(ticks, found.unit)
     return found
 
@@ -75,7 +79,7 @@ def stamps_by_count(table: RawTable, rows: Ints | None, counters: list[str], rat
         if np.isfinite(count).sum() > 1 and np.mean(np.diff(count) == 1) > 0.7:
             count = count - np.nanmin(count)
             short = min(np.nanmax(count) + 1, _SHORTEST_RECORDING)
-            count, _ = mended(carried_on(count, (short, 2**8, 2**16, 2**32)))
+            count, _ = _mended(carried_on(count, (short, 2**8, 2**16, 2**32)))
             return Stamps(rows, (count - count[0]) / rate, rate=rate)
     numbers = np.arange(table.n_rows)[rows_used]
     starts = np.searchsorted(numbers, sorted([0, *table.restarts]))
@@ -83,46 +87,75 @@ def stamps_by_count(table: RawTable, rows: Ints | None, counters: list[str], rat
     return Stamps(rows, (np.arange(len(numbers)) - firsts) / rate, rate=rate)
 
 
-def pace(table: RawTable, clock: Clock, other: Clock) -> float:
-    """How far `clock` goes while `other` goes by 1. NaN if they are too coarse to tell from 1."""
-    stamps = np.array([clock.read(table, SAMPLE_ROWS), other.read(table, SAMPLE_ROWS)])
-    steps = np.abs(np.diff(stamps[:, np.isfinite(stamps).all(axis=0)]))
-    ticks = np.array([[middle(row[row > 0])] for row in steps])
-    mine, theirs = steps[:, np.all(steps <= np.maximum(2.5, 10 * ticks), axis=0)].sum(axis=1)
-    return mine / theirs if mine * theirs and abs(mine - theirs) > 2 * ticks.max() else np.nan
+def _time_order(stamps: Floats) -> Ints | None:
+    """The rows in the order of time, if that puts their stamps on a grid.
+
+    Sorting does not do that for stamps that only jitter, or for a clock that starts again.
+    """
+    stamps = forward_filled(stamps)
+    steps = np.diff(stamps)
+    if np.sum(steps < 0) > 3 * np.sum(steps > 0):
+        return np.arange(len(stamps))[::-1]
+    period = middle(steps if np.mean(steps < 0) < 0.1 else np.diff(np.sort(stamps)))
+    if period <= 0 or steps.min() >= 0:
+        return None
+    for back in (-np.inf, -20 * period):  # The whole file, or else each recording by itself.
+        order = np.lexsort((stamps, np.append(0, np.cumsum(steps < back))))
+        joined, parted = np.diff(order) != 1, np.diff(np.argsort(order)) != 1
+        changed = np.diff(stamps[order])[joined], steps[parted]
+        after, before = (np.minimum(np.abs(part / period - 1), 1).sum() for part in changed)
+        if after < before / 2:
+            return order
+    return None
 
 
-def _unit(found: Stamps, clock: Clock, ticks: Floats, expected: float | None) -> float:
+def _mended(stamps: Floats) -> tuple[Floats, Bools]:
+    """`stamps` with the missing and the stray ones interpolated, and which were stray."""
+    rows = np.flatnonzero(np.isfinite(stamps))
+    steps = np.diff(stamps[rows])
+    usual = np.quantile(np.abs(steps), 0.9)
+    far = np.minimum(np.abs(steps[:-1]), np.abs(steps[1:])) > 20 * usual
+    stray = np.zeros(len(stamps), bool)
+    stray[rows[1:-1]] = far & (np.abs(steps[:-1] + steps[1:]) <= 10 * usual) & (usual > 0)
+    rows, everywhere = rows[~stray[rows]], np.arange(len(stamps))
+    beyond = everywhere - everywhere.clip(rows[0], rows[-1])
+    return np.interp(everywhere, rows, stamps[rows]) + beyond * np.median(steps), stray
+
+
+def _unit(
+    found: Stamps, clock: Clock, ticks: Floats, rate: float | None, likely: float | None
+) -> float:
     """Seconds in a tick: what a known rate implies, or the one unit that gives a usual rate."""
     some = ticks[:5000] if len(ticks) > 5000 and ticks[0] != ticks[99] else ticks
-    mean_step, whole = np.ptp(some) / len(some), is_whole(some[:5000])
-    if not (expected or whole) and 1e-3 < mean_step < 0.1 and 1 in clock.units:
-        return 1.0
+    steps, whole, is_count = np.diff(some), is_whole(some[:5000]), np.isnan(clock.units[0])
+    step = np.mean(steps.clip(0, 300 * middle(steps[steps > 0]))) if steps.max() > 0 else 1
     # In a unit that gives about 100 Hz, since bursts and dropouts are told apart by their length.
-    steps = np.diff(some)
-    rough = 0.01 / np.mean(steps.clip(0, 300 * middle(steps[steps > 0]))) if steps.max() > 0 else 1
-    per_tick = find_grid(some * rough).rate * rough
+    per_tick = find_grid(some / step / 100).rate / step / 100
     rates = {unit: per_tick / unit for unit in clock.units}
-    if expected:
-        frequency = expected / per_tick
-        counters = [10.0 ** round(np.log10(frequency)), 2.0 ** round(np.log2(frequency))]
-        known = [1 / unit for unit in rates] + (counters if whole else [])
-        if fitting := [k for k in known if agree(k, frequency)]:
-            return 1 / fitting[0]
-        if whole and (frequency > 1e4 or np.isnan(clock.units[0]) or "column_" in clock.field):
+    if fitting := [unit for unit in rates if agree(rates[unit], rate or likely or 0)]:
+        return fitting[0]
+    if rate and whole:  # The ticks of some oscillator.
+        frequency = rate / per_tick
+        for rounded in (10.0 ** round(np.log10(frequency)), 2.0 ** round(np.log2(frequency))):
+            if agree(rounded, frequency):
+                return 1 / rounded
+        if frequency > 1e4 or is_count or "column_" in clock.field:
             found.notes.append(f"Read {clock.field} as {frequency:.4g} ticks a second.")
             return 1 / frequency
-    # Robots log at 1.5 Hz to 8 kHz, and faster only if the slower reading would last for hours.
-    fastest = 33_000 if whole and len(ticks) > 100_000 else 8500
-    usual = [u for u, r in rates.items() if (1.5 if whole else 0.6) < r < fastest]
-    usual = [unit for unit in usual if len(ticks) / rates[unit] > 0.5] or usual[:1]
+    slowest, fastest = (1.5, _FASTEST) if whole else (0.6, FASTEST_USUAL)
+    usual = [unit for unit, hz in rates.items() if slowest < hz < fastest]
+    # A reading that lasts only a moment is no rival to the slower one.
+    shortest = {unit: 0.5 if rates[unit] < FASTEST_USUAL else 0.9 for unit in usual}
+    usual = [unit for unit in usual if len(ticks) / rates[unit] > shortest[unit]] or usual[:1]
     subject = f"The clock {clock.field} has no unit"
-    if len(usual) > 1 or np.isnan(clock.units[0]):
-        options = " or ".join(f"{rates[u]:.4g} Hz in {_NAMES.get(u, f'{u:g} s')}" for u in usual)
-        found.question = f"{subject}, and gives {options or 'only a count'}. Give the --rate in Hz."
+    readings = {
+        unit: f"{rates[unit]:.5g} Hz in {_NAMES.get(unit, f'{unit:g} s')}" for unit in rates
+    }
+    if len(usual) > 1 or is_count:
+        options = " or ".join(readings[unit] for unit in usual) or "only a count"
+        found.question = f"{subject}, and gives {options}. Give the --rate in Hz."
         return np.nan
     unit = usual[0] if usual else min(rates, key=lambda unit: abs(np.log(rates[unit] / 100)))
     if unit != 1 or len(rates) == 1:
-        reading = f"Read as {_NAMES.get(unit, f'{unit:g} s')}, it gives {rates[unit]:.4g} Hz"
-        found.notes.append(f"{subject}. {reading}; if that is wrong, give the rate.")
+        found.notes.append(f"{subject}, and was read as {readings[unit]}. --rate corrects that.")
     return unit

@@ -6,6 +6,8 @@ from reafference.logs.names import words
 
 DAY = 86_400.0
 THOUSANDTHS = (1.0, 1e-3, 1e-6, 1e-9)
+FASTEST_USUAL = 8500  # Hz, of a robot's log.
+_TIMER_STEPS = (2, 4, 5, 10, 20, 1000, 2000, 2500, 4000, 5000, 10_000, 20_000)  # In ms or µs.
 TURNS = (2**16, 2**24, 2**32)  # Where a counter of ticks overflows.
 UNITS = {
     word: seconds
@@ -51,6 +53,11 @@ def possible_units(name: str) -> tuple[float, ...]:
     return (1e-4, 1e-6) if name.lower().endswith("fine") else THOUSANDTHS
 
 
+def is_timer_step(step: float) -> bool:
+    """Whether ticks with this mean step are locked to a usual period, as no encoder's are."""
+    return any(abs(step / usual - 1) < 0.005 for usual in _TIMER_STEPS)
+
+
 def is_called_motion(name: str) -> bool:
     return any(map(_MOTION.fullmatch, words(name)))
 
@@ -59,14 +66,16 @@ def is_called_counter(name: str) -> bool:
     return any(map(_COUNTER.fullmatch, words(name))) and not is_called_motion(name)
 
 
-def is_called_time(name: str, is_first: bool) -> bool:
+def is_called_time(name: str, is_first: bool, unit: str = "") -> bool:
+    """`unit` is from a row of units, where h may be a height and us a sensor."""
     parts = words(name)
     others = [word for word in parts if word not in (*UNITS, "gps", "rtc", "local", "sys")]
     return (
         any(map(_TIME_WORD.fullmatch, parts))
         or (others == ["t"] and (is_first or name != "T"))
         or (not others and any(word in UNITS and (is_first or len(word) > 1) for word in parts))
-        or bool(re.search(r"[(\[][muµμn]?s(ec)?[)\]]$", name))
+        or bool(re.search(r"[(\[][muµμn]?s(ec)?[)\]](_\d+)?$", name))
+        or unit.casefold() in UNITS.keys() - {"h", "us"}
     )
 
 

@@ -11,8 +11,15 @@ import polars as pl
 from reafference.errors import import_extra
 from reafference.logs.clock.columns import advances
 from reafference.logs.formats.topics import read_topics
-from reafference.logs.table import RawTable, Wanted, as_floats, parsing, typed
-from reafference.logs.text.named import flattened
+from reafference.logs.table import (
+    RawTable,
+    Wanted,
+    as_floats,
+    flat_columns,
+    frame_of,
+    parsing,
+    typed,
+)
 from reafference.numerics.arrays import Ints
 
 _CLOCKS = {"TimeUS": 1e-6, "TimeMS": 1e-3}
@@ -51,10 +58,8 @@ def read_binary(path: Path, wanted: Wanted) -> list[RawTable]:
         def table(kind: str) -> RawTable:
             log.rewind()
             messages = iter(lambda: log.recv_match(type=kind), None)
-            return RawTable.of_records(
-                dict(flattened({name: getattr(message, name) for name in fields[kind]}))
-                for message in messages
-            )
+            records = ({name: getattr(x, name) for name in fields[kind]} for x in messages)
+            return RawTable(flat_columns(frame_of(records)))
 
         try:
             return _read(table, {kind: np.array(offsets[kind]) for kind in fields}, fields, wanted)
@@ -75,9 +80,7 @@ def _read(
     def since_boot(kind: str) -> RawTable:
         found = table(kind)
         if kind.startswith("GPS") and {"TimeMS", "T"} <= found.columns.keys():
-            found.columns["TimeMS"] = found.columns.pop(
-                "T"
-            )  # Its own counts from the week's start.
+            found.columns["TimeMS"] = found.columns.pop("T")  # Its own counts from Sunday.
         return found
 
     def with_clock(kind: str) -> RawTable:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from reafference.errors import InputError, import_extra
 from reafference.logs.formats.arrays import table_of
-from reafference.logs.table import RawTable, parsing, typed
+from reafference.logs.table import RawTable, frame_of, parsing, typed
 from reafference.logs.text.named import flattened
 from reafference.logs.text.read import read_text
 from reafference.wording import listed
@@ -72,6 +72,5 @@ def read_json(path: Path) -> RawTable:
     with parsing("JSON log"):
         if not lists or len(max(lists, key=len)) < 10:
             return table_of(document if isinstance(document, dict) else {"": document})
-        table = RawTable.of_records(dict(flattened(record)) for record in max(lists, key=len))
-    table.columns = {name: typed(column) for name, column in table.columns.items()}
-    return table
+        frame = frame_of(dict(flattened(record)) for record in max(lists, key=len))
+    return RawTable({column.name: typed(column) for column in frame})

@@ -15,7 +15,7 @@ from reafference.errors import InputError, import_extra
 from reafference.logs.formats.messages import Message, flattened
 from reafference.logs.formats.topics import read_topics
 from reafference.logs.limits import check_size
-from reafference.logs.table import RECEIVED, RawTable, Wanted, parsing
+from reafference.logs.table import RECEIVED, RawTable, Wanted, frame_of, parsing
 from reafference.logs.text import named
 
 if TYPE_CHECKING:
@@ -53,10 +53,11 @@ class Bag:
     def table(self, topic: str) -> RawTable:
         check_size(self.counts[topic], 1)
         decode, flatten = self._decoder(topic)
-        table = RawTable.of_records(
+        frame = frame_of(
             flatten(decode(raw)) | {"publisher": publisher, RECEIVED: received}
             for received, publisher, raw in self.packets(topic)
         )
+        table = RawTable(frame.to_dict())
         if table.columns["publisher"].n_unique() == 1:
             del table.columns["publisher"]
         # A stamp that the first messages lack must still come first.

@@ -12,8 +12,10 @@ from reafference.errors import InputError
 COMMENT = re.compile(r"^\s*(#|//|%|; ?[A-Za-z][^;]*$)")
 MISSING = re.compile(r"(?i)^([-+]?(nan(\(ind\))?|inf(inity)?|ovf)|n/?a|null|none|nat|-+|\?|#.*)?$")
 CELL_UNIT = r"(s|sec|ms|g|m/s\^?[2²]|rad/s|deg/s|dps|deg ?C?|°C?|[uµ]T)"
+# What may stand before a cell's number and after it: a label, brackets, a unit, a checksum.
 DRESS = re.compile(
-    rf"^[\[({{]*\s*([A-Za-z_][\w .]*[:=]\s*)?[\[(]*|( {CELL_UNIT})?[\])}}]*(;|\*\w\w)?$"
+    r"^(b'|[\[({<$/*]*\s*([A-Za-z_][\w .]*[:=]|\D* \[|(np\.\w+|tensor)\()?[\s\[(]*)"
+    rf"|( {CELL_UNIT}| ?[%°VAN])?( ?[\])}}>])*(;|\*\w\w|\*/|(\\[rn])*')?$"
 )
 HEX = r"0[xX][0-9a-fA-F]+"
 # For each decimal mark: what may stand between thousands, and a number.
@@ -37,7 +39,11 @@ class Dialect:
     @property
     def rewrites(self) -> list[tuple[str, str]]:
         """Patterns and their replacements, which make a line ready to be split."""
-        arrow = (r"\s->\s+", self.separator)  # A serial monitor's stamp is a cell of its own.
+        # A serial monitor's stamp is a cell of its own.
+        arrow = (
+            r"(\d:\d\d[.,:\d]*(?: \d{4})?\]|\d:\d\d:[.\d]+)(?: -?> |\t| +([-\d.]+,))\s*",
+            rf"\1{self.separator}\2",
+        )
         if self.separator != " ":
             return [arrow, (f'[{self.separator}] +"', f'{self.separator}"')]
         # A date stays with its time, and a label with its number.
@@ -100,6 +106,15 @@ class Layout:
         """The width without trailing separators."""
         used = (n for n in range(self.width, 0, -1) if any(any(r[n - 1 :]) for r in self.sample))
         return next(used)
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether the same words stand in each row, but not in one order: ``ax 1 az 9``."""
+        words = {
+            tuple(x for x, n in zip(row, self.numeric, strict=False) if not n)
+            for row in self.sample
+        }
+        return len(words) > 1 and len(set(map(frozenset, words))) == 1
 
     @property
     def opens_with_digits(self) -> bool:

@@ -2,7 +2,6 @@
 
 import io
 import re
-from collections import Counter
 from contextlib import suppress
 from itertools import compress, repeat
 from pathlib import Path
@@ -14,10 +13,12 @@ from charset_normalizer import from_bytes
 from reafference.errors import InputError
 from reafference.logs.blocks import collected
 from reafference.logs.limits import check_size
-from reafference.logs.table import RawTable, parsing, typed
+from reafference.logs.names import is_made_up
+from reafference.logs.table import RawTable, parsing
 from reafference.logs.text.header import find_table, stated_rate
 from reafference.logs.text.layout import COMMENT, Layout
-from reafference.logs.text.named import Record, decimal_mark, joined, parse_named
+from reafference.logs.text.named import parse_named
+from reafference.logs.text.records import parse_lines, read_records
 from reafference.logs.text.untidy import parse_untidy
 from reafference.wording import counted
 
@@ -45,7 +46,9 @@ def read_text(source: Path | bytes) -> RawTable:
 
     with parsing("text table"):
         if not found:
-            table = _read_named(text().split("\n"), decimal_mark("\n".join(last)))
+            table = _read_named(text(), head)
+        elif found[0].has_labels:
+            table = _read_named(re.sub(r"([^\W\d]\w*)[ ,;|\t]+(?=[-+.\d])", r"\1=", text()), head)
         else:
             layout, (names, units, rate, start) = found
             table = RawTable.of(names, repeat(pl.Series()))
@@ -60,6 +63,7 @@ def read_text(source: Path | bytes) -> RawTable:
             series = series or parse_untidy(text(), layout, start, table)
             named = zip(table.columns, series, strict=False)
             table.columns = {n: c for n, c in named if n not in table.unnamed or c.count()}
+            _spread(table)
     if cut:
         table.notes.append("Dropped the last line, which is cut off.")
     return table
@@ -84,22 +88,38 @@ def first_lines(file: BinaryIO) -> tuple[list[str], str]:
 
 def _plain(text: str) -> str:
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    text = re.sub(r"\x1b\[[\d;]*m", "", text) if "\x1b" in text else text  # A terminal's colours.
     return text.replace("\ufeff", "").replace("−", "-")
 
 
-def _read_named(lines: list[str], decimal: str) -> RawTable:
-    # Names that hardly recur belong to messages.
-    seen = Counter(name for line in lines[:2000] for name in parse_named(line, decimal))
-    rare = {name for name, count in seen.items() if count < min(3, max(seen.values()) / 10)}
-    skipped: list[Record] = []
-    records = (parse_named(line, decimal) for line in lines if line.strip())
-    table = RawTable.of_records(joined(records, rare, skipped))
-    if skipped:
-        table.notes.append(f"Skipped {counted(len(skipped), 'text line')} among the rows.")
-    table.columns = {name: typed(column) for name, column in table.columns.items()}
-    table.unnamed = {name for name in table.columns if re.search(r"^column_\d+$|\[0\]$", name)}
-    table.stated_rate = stated_rate([x for x in lines[:50] if rare.issuperset(parse_named(x))])
+def _read_named(text: str, head: list[str]) -> RawTable:
+    frame, n_skipped = read_records(pl.Series([text]).str.split("\n").explode())
+    table = RawTable(frame.to_dict())
+    table.unnamed = {name for name in table.columns if is_made_up(name) or name.endswith("[0]")}
+    # What a logger puts before the first label is a stamp, or else its own affair.
+    table.metadata = set(filter(is_made_up, table.columns))
+    messages = [x for x in head[:50] if table.columns.keys().isdisjoint(parse_named(x))]
+    table.stated_rate = stated_rate(messages)
+    if n_skipped:
+        table.notes.append(f"Skipped {counted(n_skipped, 'text line')} among the rows.")
     return table
+
+
+def _spread(table: RawTable) -> None:
+    """Cells that each hold a list or a record become a column for each of their values."""
+    columns = {}
+    for name, column in table.columns.items():
+        some = column.head(99).drop_nulls() if column.dtype == pl.String else pl.Series([""])
+        if len(some) and some.str.contains(r"^([\[(][^:]*\d[, ][^:]*[\])]|\{.*\})$").all():
+            parts = [part for part in parse_lines(column) if part.dtype.is_numeric()]
+            for index, part in enumerate(parts):
+                columns[f"{name}[{index}]" if is_made_up(part.name) else f"{name}.{part.name}"] = (
+                    part
+                )
+            if parts:
+                continue
+        columns[name] = column
+    table.columns = columns
 
 
 def _scan(source: Path | bytes, rows: list[str], layout: Layout, start: int) -> pl.LazyFrame | None:

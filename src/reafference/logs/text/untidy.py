@@ -12,6 +12,7 @@ from reafference.wording import counted, listed
 # Beyond these shares the fault is no accident, and repairing it would hide it.
 _MOST_DAMAGED_LINES = 0.1
 _MOST_UNREAD_CELLS = 0.01
+_WIDE_DIGITS = list("０１２３４５６７８９．－"), list("0123456789.-")
 
 
 def parse_untidy(text: str, layout: Layout, start: int, table: RawTable) -> list[pl.Series]:
@@ -115,7 +116,11 @@ def _numbers(
 def _undressed(text: pl.Series, decimal: str) -> pl.Series:
     """Numbers without their labels, brackets and grouping, and with a decimal point."""
     in_brackets = text.str.contains(r"^\(.*\)$").fill_null(False)  # May be an accountant's minus.
-    text = text.str.replace_all(DRESS.pattern, "").set(in_brackets, None)
+    text = (
+        text.str.replace_all(DRESS.pattern, "")
+        .str.replace_many(*_WIDE_DIGITS)
+        .set(in_brackets, None)
+    )
     hexadecimal = text.str.extract(f"^({HEX})$").str.slice(2).str.to_integer(base=16, strict=False)
     text = hexadecimal.cast(pl.String).fill_null(text)
     grouped = text.str.contains(rf"^\D?\d{{1,3}}({GROUPING[decimal]}\d{{3}})+[{decimal}]\d+$")
