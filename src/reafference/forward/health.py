@@ -1,6 +1,7 @@
 """Whether a camera still sees: a black or frozen picture is an alarm, however well predicted."""
 
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
@@ -21,8 +22,9 @@ FEWEST_REPEATS, RARE_REPEATS = 3, 0.005
 def vitals(before: Frame, after: Frame) -> tuple[float, float]:
     """The mean change between two frames, and the later one's standard deviation."""
     step = after.size // 2000 | 1
-    earlier, later = (frame.ravel()[::step].astype(float) for frame in (before, after))
-    return float(np.abs(later - earlier).mean()), float(later.std())
+    later = after.ravel()[::step].astype(float)
+    change, detail = np.abs(later - before.ravel()[::step]), later - later.sum() / len(later)
+    return float(change.sum()) / len(later), sqrt(detail @ detail / len(later))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,7 @@
-"""Robust Gauss-Newton steps towards the strengths that turn one picture into the next."""
+"""How well a mix of flow fields turns one picture into the next, and the mix that does it best.
+
+Fields have the shape (n_fields, 2, pixels) here: x and then y.
+"""
 
 import numpy as np
 
@@ -6,9 +9,31 @@ from reafference.numerics.arrays import Floats
 from reafference.numerics.jit import kernel
 
 MOST_STEPS, SETTLED_PIXELS = 3, 0.02
+# The gain is found in these parts of one, so that it has the size of the other unknowns.
 GAIN_UNIT = 100.0
+single = np.float32
 
 
+@kernel(fastmath=True)
+def mismatch(fields: Floats, earlier: Floats, later: Floats, strengths: Floats) -> float:
+    """The mean root of the error where two pictures overlap: a small intruder hardly counts."""
+    errors, seen = np.empty(later.size, single), np.empty(later.size, single)
+    _move(fields, strengths, earlier, errors, seen)
+    values, offset, roots, area = later.reshape(-1), single(0), single(0), _dot(seen, seen)
+    for at in range(later.size):
+        errors[at] -= values[at]
+    for _ in range(4):  # Weiszfeld's steps towards the median.
+        total = weights = single(0)
+        for at in range(later.size):
+            weight = single(1) / (abs(errors[at] - offset) + single(1))
+            total, weights = total + weight * errors[at], weights + weight
+        offset = total / weights
+    for at in range(later.size):
+        roots += seen[at] * np.sqrt(abs(errors[at] - offset))
+    return float(roots / area) if 4 * area >= later.size else 1e30
+
+
+@kernel(fastmath=True)
 def refine(
     fields: Floats,
     earlier: Floats,
@@ -18,76 +43,101 @@ def refine(
     sizes: Floats,
     found: Floats,
 ) -> None:
-    """Improve `found` in place: the strengths of the `fields`, and then a gain and an offset.
+    """Gauss-Newton steps on `found`: the strengths of the `fields`, and then a gain and an offset.
 
     `start` pulls with this `precision`. Cauchy weights keep what moves on its own from counting.
     """
-    count = len(start)
-    prior, pulled_to = np.full(count + 2, 1e-3), np.append(start, [0, 0])
-    prior[:count] = precision
-    flat = fields.reshape(count, -1)
-    slopes, (errors, seen) = (
-        np.empty((count + 2, later.size), np.float32),
-        np.empty((2, later.size), np.float32),
-    )
-    _slopes(flat, later, slopes)
+    count, values, slopes = len(start), later.reshape(-1), _slopes(fields, later)
+    scratch, system = np.empty((3, later.size), single), np.empty((count + 2, count + 3))
+    errors, weights, weighted, contrast = scratch[0], scratch[1], scratch[2], slopes[count]
     for _ in range(MOST_STEPS):
-        flow = found[:count].astype(np.float32) @ flat
-        _errors(flow, earlier, later, found[count], found[count + 1], slopes[count], errors, seen)
-        sample = np.abs(errors[:: len(errors) // 500 | 1])
-        sample.partition(len(sample) // 2)
-        spread = 1.5 * sample[len(sample) // 2] + 0.5
-        weighted = slopes * (seen / (spread**2 + np.square(errors / 3)))
-        pull = weighted @ errors - prior * (found - pulled_to)
-        step = np.linalg.solve(weighted @ slopes.T + np.diag(prior), pull)
-        found += step
-        if np.square(step[:count] * sizes).sum() < SETTLED_PIXELS**2:
+        _move(fields, found, earlier, contrast, weights)
+        mean = single(_dot(contrast, slopes[-1]) / later.size)
+        gain, offset, roots = single(found[-2]), single(found[-1]), single(0)
+        for at in range(later.size):
+            moved = contrast[at]
+            contrast[at] = (moved - mean) * single(1 / GAIN_UNIT)
+            errors[at] = values[at] - moved - gain * contrast[at] - offset
+            roots += np.sqrt(abs(errors[at]))
+        # Of normal errors, the squared mean root is the median size.
+        variance = single((1.5 * (roots / later.size) ** 2 + 0.5) ** 2)
+        for at in range(later.size):
+            weights[at] /= variance + errors[at] * errors[at] * single(1 / 9)
+        for k in range(count + 2):
+            for at in range(later.size):
+                weighted[at] = slopes[k, at] * weights[at]
+            for other in range(k + 1):
+                system[k, other] = system[other, k] = _dot(weighted, slopes[other])
+            prior, pulled_to = (precision, start[k]) if k < count else (1e-3, 0.0)
+            system[k, k] += prior
+            system[k, -1] = _dot(weighted, errors) - prior * (found[k] - pulled_to)
+        _eliminate(system)
+        squares = 0.0
+        for k in range(count + 2):
+            step = system[k, -1] / system[k, k]
+            found[k] += step
+            squares += (step * sizes[k]) ** 2 if k < count else 0.0
+        if squares < SETTLED_PIXELS**2:
             return
 
 
 @kernel(fastmath=True)
-def _slopes(fields: Floats, picture: Floats, slopes: Floats) -> None:
-    """How each pixel changes with each field's strength, and with the offset."""
+def _slopes(fields: Floats, picture: Floats) -> Floats:
+    """How each pixel changes with each strength; and two rows of ones, for gain and offset."""
     height, width = picture.shape
+    across, down = np.empty(picture.size, single), np.empty(picture.size, single)
     for y in range(height):
         for x in range(width):
-            at = y * width + x
-            across = picture[y, min(x + 1, width - 1)] - picture[y, max(x - 1, 0)]
-            down = picture[min(y + 1, height - 1), x] - picture[max(y - 1, 0), x]
-            for k in range(len(fields)):
-                slopes[k, at] = (fields[k, 2 * at] * across + fields[k, 2 * at + 1] * down) / 2
-            slopes[-1, at] = 1
+            across[y * width + x] = picture[y, min(x + 1, width - 1)] - picture[y, max(x - 1, 0)]
+            down[y * width + x] = picture[min(y + 1, height - 1), x] - picture[max(y - 1, 0), x]
+    slopes = np.ones((len(fields) + 2, picture.size), single)
+    for k in range(len(fields)):
+        for at in range(picture.size):
+            slopes[k, at] = (fields[k, 0, at] * across[at] + fields[k, 1, at] * down[at]) / single(
+                2
+            )
+    return slopes
 
 
 @kernel(fastmath=True)
-def _errors(
-    flow: Floats,
-    earlier: Floats,
-    later: Floats,
-    gain: float,
-    offset: float,
-    contrast: Floats,
-    errors: Floats,
-    seen: Floats,
-) -> None:
-    """What `flow` leaves, how each pixel changes with the gain, and which were in view."""
-    height, width = later.shape
-    total = 0.0
-    for y in range(height):
-        for x in range(width):
-            at = y * width + x
-            u, v = x + flow[2 * at], y + flow[2 * at + 1]
-            seen[at] = -0.25 <= u <= width - 0.75 and -0.25 <= v <= height - 0.75
-            # The whole numbers are clamped, so that not even a NaN leads outside the picture.
-            left, top = min(max(int(u), 0), width - 2), min(max(int(v), 0), height - 2)
-            across, down = min(max(u - left, 0.0), 1.0), min(max(v - top, 0.0), 1.0)
-            upper = earlier[top, left] + across * (earlier[top, left + 1] - earlier[top, left])
-            lower = earlier[top + 1, left] + across * (
-                earlier[top + 1, left + 1] - earlier[top + 1, left]
-            )
-            contrast[at] = moved = upper + down * (lower - upper)
-            errors[at] = later[y, x] - moved
-            total += moved
-    for at in range(len(errors)):
-        contrast[at] = (contrast[at] - total / len(errors)) / GAIN_UNIT
-        errors[at] -= gain * contrast[at] + offset
+def _move(fields: Floats, strengths: Floats, picture: Floats, moved: Floats, seen: Floats) -> None:
+    """The flat `picture` after the flow of `strengths`, and which of its pixels were in view."""
+    (height, width), zero, one = picture.shape, single(0), single(1)
+    xs, ys = np.empty(picture.size, single), np.empty(picture.size, single)
+    for row in range(height):
+        for column in range(width):
+            xs[row * width + column], ys[row * width + column] = column, row
+    for k in range(len(fields)):
+        strength = single(strengths[k])
+        for at in range(picture.size):
+            xs[at] += strength * fields[k, 0, at]
+            ys[at] += strength * fields[k, 1, at]
+    for at in range(picture.size):
+        x, y = xs[at] + single(0.25), ys[at] + single(0.25)
+        seen[at] = (min(x, y) >= 0) & (x <= single(width - 0.5)) & (y <= single(height - 0.5))
+    for at in range(picture.size):
+        # The whole numbers are clamped, so that not even a NaN leads outside the picture.
+        left, top = min(max(int(xs[at]), 0), width - 2), min(max(int(ys[at]), 0), height - 2)
+        across = min(max(xs[at] - single(left), zero), one)
+        down = min(max(ys[at] - single(top), zero), one)
+        upper = (one - across) * picture[top, left] + across * picture[top, left + 1]
+        lower = (one - across) * picture[top + 1, left] + across * picture[top + 1, left + 1]
+        moved[at] = upper + down * (lower - upper)
+
+
+@kernel(fastmath=True, _nrt=False)
+def _dot(first: Floats, second: Floats) -> np.float32:
+    total = single(0)
+    for at in range(len(first)):
+        total += first[at] * second[at]
+    return total
+
+
+@kernel(_nrt=False)
+def _eliminate(system: Floats) -> None:
+    """Gauss-Jordan, for a positive definite matrix with the right-hand side as its last column."""
+    for k in range(len(system)):
+        for row in range(len(system)):
+            share = system[row, k] / system[k, k] if row != k else 0.0
+            for column in range(k, system.shape[1]):
+                system[row, column] -= share * system[k, column]

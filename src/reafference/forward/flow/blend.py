@@ -4,13 +4,12 @@ The next flow is uncertain, and the mean over what it may be has the least squar
 """
 
 from collections.abc import Iterable
-from itertools import combinations
+from itertools import chain, combinations
 
 import cv2
 import numpy as np
 
-from reafference.forward.flow.images import warp, warp_any_size
-from reafference.forward.flow.sight import carried
+from reafference.forward.flow.images import warp
 from reafference.forward.lazy_frames import Frame
 from reafference.numerics.arrays import Floats
 
@@ -30,14 +29,16 @@ FLOWS = np.array(
     ]
 )
 LONE_FLOWS = np.outer([0, 0.4, 0.7, 1, 1.3], [1, 0, 0, 0])
-MOST_WARPS = 2
+# A warp is most of a large frame's cost, so each must lower the error by this share.
+MOST_WARPS, WORTH_A_WARP = 3, 0.01
 NO_CHANGE = np.array([[1.0, 0, 0, 0, 0]])
 _WARPED_TYPES = (np.uint8, np.float32, np.float64)
 
 
-def flow_parts(expected: Floats, own: Floats, rest: Floats, earlier: Floats) -> Floats:
-    """The four flows that `FLOWS` mixes."""
-    return np.stack([expected, carried(cv2.blur(rest, (3, 3)), expected), own, earlier])
+def flow_parts(expected: Floats, own: Floats, flow: Floats, earlier: Floats) -> Floats:
+    """The four flows that `FLOWS` mixes, after a frame with the robot's `own` and this `flow`."""
+    rest = flow - own
+    return np.array([expected, warp(rest, expected + rest), own, earlier])
 
 
 def blended(frame: Frame, blend: Floats, parts: Floats) -> Floats:
@@ -46,7 +47,7 @@ def blended(frame: Frame, blend: Floats, parts: Floats) -> Floats:
     flows = blend[:, 1:].astype(np.float32) @ parts.reshape(len(parts), -1)
     result, total = frame, 0.0
     for weight, flow in zip(blend[:, 0], flows.reshape(-1, *parts.shape[1:]), strict=True):
-        moved = warp_any_size(frame, flow) if flow.any() else frame
+        moved = warp(frame, flow) if flow.any() else frame
         share = weight / (total := total + weight)
         result = moved if share == 1 else cv2.addWeighted(result, 1 - share, moved, share, 0)
     return result.astype(np.result_type(frame, np.float32)).reshape(frame.shape)
@@ -67,7 +68,8 @@ def fit_blend(examples: Iterable[tuple[Floats, Floats, Floats]], remembers: bool
         gram += errors @ errors.T
     gram = gram / (gram[0, 0] or 1) + 1e-9 * np.eye(len(gram))
     best, least = NO_CHANGE, gram[0, 0]
-    for warps in combinations(range(1, len(options)), MOST_WARPS):
+    choices = (combinations(range(1, len(options)), count + 1) for count in range(MOST_WARPS))
+    for warps in chain(*choices):
         rows = [0, *warps]
         own = gram[np.ix_(rows, rows)]
         # The weights that sum to one are those of min wᵀ G w − 2 Σw over w ≥ 0, rescaled.
@@ -75,6 +77,6 @@ def fit_blend(examples: Iterable[tuple[Floats, Floats, Floats]], remembers: bool
         weights = nnls(root.T, np.linalg.solve(root, np.ones(len(rows))))[0]
         weights[weights < 0.03 * weights.sum()] = 0
         weights /= weights.sum()
-        if (error := weights @ own @ weights) < least:
+        if (error := weights @ own @ weights * (1 + WORTH_A_WARP) ** len(warps)) < least:
             best, least = np.column_stack([weights, options[rows]])[weights > 0], error
     return best

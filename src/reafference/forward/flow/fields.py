@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from math import prod
 
 import cv2
@@ -10,8 +10,8 @@ import numpy as np
 
 from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.flow.alignment import GAIN_UNIT, refine
-from reafference.forward.flow.images import Shape, in_view, main_shift, scaled, warp
+from reafference.forward.flow.alignment import GAIN_UNIT, mismatch, refine
+from reafference.forward.flow.images import Shape, main_shift, scaled
 from reafference.numerics.arrays import Floats
 
 N_FIELDS = 8
@@ -53,17 +53,22 @@ class FlowFields(Frozen, kind="flow_fields"):
         return cls(shape, fields.reshape(-1, *flows.shape[1:]).astype(np.float32))
 
     @cached_property
+    def map_shape(self) -> Shape:
+        """The size of flows and of the maps of surprise: the working one, or half of it."""
+        return self._levels[0]
+
+    @cached_property
     def sizes(self) -> Floats:
         """The root mean square of each field, in working pixels."""
-        return np.sqrt(2 * np.square(self._at[self.shape]).mean(axis=1, dtype=float))
+        squares = np.square(self._at[self.map_shape]).mean(axis=(1, 2), dtype=float)
+        return np.sqrt(2 * squares) * self.shape[1] / self.map_shape[1]
 
     def speed(self, strengths: Floats) -> Floats:
         """How far `strengths` move the picture, in working pixels."""
-        return np.linalg.norm(strengths * self.sizes, axis=-1)
+        return np.sqrt(np.square(strengths) @ np.square(self.sizes))
 
-    def flow(self, strengths: Floats, shape: Shape | None = None) -> Floats:
-        shape = shape or self.shape
-        return (strengths.astype(np.float32) @ self._at[shape]).reshape(*shape, 2)
+    def flow(self, strengths: Floats) -> Floats:
+        return (strengths.astype(np.float32) @ self._flows).reshape(*self.map_shape, 2)
 
     def pyramid(self, grey: Floats) -> list[Floats]:
         """A working picture at each size that `strengths` uses, the coarsest first."""
@@ -77,7 +82,7 @@ class FlowFields(Frozen, kind="flow_fields"):
     ) -> tuple[Floats, float]:
         """The strengths that best explain two pyramids, and the later one's gain in contrast."""
         rough = len(after) // 2
-        start = min(guesses, key=partial(self._mismatch, before[rough], after[rough]))
+        start = min(guesses, key=lambda guess: self._mismatch(before[rough], after[rough], guess))
         found = self._refined(before, after, start)
         if after[0].size < TRUSTED_PIXELS and len(after) > 1:
             finer = self._refined(before[1:], after[1:], guesses[-1])
@@ -95,47 +100,45 @@ class FlowFields(Frozen, kind="flow_fields"):
         self, before: Sequence[Floats], after: Sequence[Floats], start: Floats
     ) -> tuple[Floats, float]:
         """Gauss-Newton from coarse to fine, with a free gain and offset."""
-        found, precision = np.append(start, [0, 0]), PRIOR_PER_PIXEL * after[-1].size
+        found, precision = np.concatenate([start, (0, 0)]), PRIOR_PER_PIXEL * after[-1].size
         for earlier, later in zip(before, after, strict=True):
-            fields = self._at[later.shape].reshape(len(start), *later.shape, 2)
-            refine(fields, earlier, later, start, precision, self.sizes, found)
-        return found[:-2], 1 + found[-2] / GAIN_UNIT
+            refine(self._at[later.shape], earlier, later, start, precision, self.sizes, found)
+        return found[:-2], 1 + float(found[-2]) / GAIN_UNIT
 
     def _mismatch(self, earlier: Floats, later: Floats, strengths: Floats) -> float:
-        """The mean root of the error where two pictures overlap: a small intruder hardly counts."""
-        flow = self.flow(strengths, later.shape)
-        error, seen = later - warp(earlier, flow), in_view(flow).astype(np.uint8)
-        if cv2.countNonZero(seen) < seen.size / 4:
-            return np.inf
-        return cv2.mean(np.sqrt(np.abs(error - np.float32(middle_value(error)))), seen)[0]
+        return mismatch(self._at[later.shape], earlier, later, strengths)
 
     @cached_property
     def _shifts(self) -> Floats:
         """The strengths nearest to a shift of one pixel in x and in y, at the finest level."""
-        fields = self._at[self._levels[0]].reshape(len(self.fields), -1, 2).astype(float)
+        fields = self._at[self.map_shape].mT.astype(float)
         gram = np.einsum("kpd,lpd->kl", fields, fields) / fields.shape[1]
         return np.linalg.solve(gram + 0.01 * np.eye(len(gram)), fields.mean(axis=1))
 
     @cached_property
     def _levels(self) -> list[Shape]:
-        shapes = [tuple(-(-side // 2**level) for side in self.shape) for level in range(5)]
-        return [one for one in shapes if prod(one) <= FINEST_PIXELS and min(one) >= COARSEST_SIDE][
-            :3
-        ]
+        first = int(prod(self.shape) > FINEST_PIXELS)
+        shapes = [tuple(-(-side // 2**k) for side in self.shape) for k in range(first, first + 3)]
+        return [shape for shape in shapes if min(shape) >= COARSEST_SIDE]
 
     @cached_property
     def _at(self) -> dict[Shape, Floats]:
-        """The flat fields at each size."""
+        """The fields at each level, shape (n_fields, 2, pixels)."""
         return {
-            shape: np.array([_enlarged(field, shape).ravel() for field in self.fields])
-            for shape in (self.shape, *self._levels)
+            shape: np.array([_enlarged(field, shape).reshape(-1, 2).T for field in self.fields])
+            for shape in self._levels
         }
+
+    @cached_property
+    def _flows(self) -> Floats:
+        return self._at[self.map_shape].mT.reshape(len(self.fields), -1)
 
 
 def middle_value(values: Floats) -> float:
     """The median of a sample of a picture's values."""
-    sample = values.ravel()[:: values.size // 500 | 1]
-    return float(np.partition(sample, len(sample) // 2)[len(sample) // 2])
+    sample = values.ravel()[:: values.size // 500 | 1].copy()
+    sample.partition(len(sample) // 2)
+    return float(sample[len(sample) // 2])
 
 
 def _enlarged(field: Floats, shape: Shape) -> Floats:

@@ -5,11 +5,10 @@ y to where it was in the earlier one.
 """
 
 from functools import lru_cache
-from math import prod, sqrt
+from math import isfinite, prod, sqrt
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from reafference.forward.camera_frames import LUMA, SMALLEST_SIDE
 from reafference.forward.lazy_frames import Frame
@@ -53,43 +52,33 @@ def scaled(picture: Floats, shape: Shape) -> Floats:
 
 def scaled_flow(flow: Floats, shape: Shape) -> Floats:
     """The same motion in a picture of another size."""
-    across, down = shape[1] / flow.shape[1], shape[0] / flow.shape[0]
-    if shape[1] < flow.shape[1]:
-        return cv2.multiply(scaled(flow, shape), (across, down, 0, 0))
-    return scaled(cv2.multiply(flow, (across, down, 0, 0)), shape)
+    return cv2.multiply(scaled(flow, shape), (shape[1] / flow.shape[1], shape[0] / flow.shape[0]))
 
 
 @lru_cache(maxsize=32)
-def pixel_grid(height: int, width: int) -> Floats:
-    return np.dstack(list(_places(height, width)))
+def _grid(height: int, width: int) -> tuple[Floats, Floats, Floats]:
+    """Each pixel's x, its y, and both."""
+    y, x = np.indices((height, width), np.float32)
+    return x, y, np.dstack([x, y])
 
 
-@lru_cache(maxsize=32)
-def _places(height: int, width: int) -> Floats:
-    return np.indices((height, width), np.float32)[::-1]
-
-
-def warp(picture: Floats, flow: Floats) -> Floats:
-    """`picture` after `flow`. Its edge continues outwards."""
-    sources = flow + pixel_grid(*flow.shape[:2])
-    return cv2.remap(picture, sources, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-
-
-def warp_any_size(picture: Frame, flow: Floats) -> Frame:
-    """`warp` by a flow of another size. OpenCV enlarges x and y several times sooner apart."""
-    shape, sources = picture.shape[:2], []
-    for part, places, axis in zip(cv2.split(flow), _places(*shape), (1, 0), strict=True):
-        enlarged = scaled(part * np.float32(shape[axis] / flow.shape[axis]), shape)
-        sources.append(np.add(enlarged, places, out=enlarged))
-    return cv2.remap(
-        picture, sources[0], sources[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
+def warp(picture: Frame, flow: Floats) -> Frame:
+    """`picture` after a `flow` of any size. Its edge continues outwards."""
+    shape, edge = picture.shape[:2], cv2.BORDER_REPLICATE
+    *places, both = _grid(*shape)
+    if shape == flow.shape[:2]:
+        return cv2.remap(picture, flow + both, None, cv2.INTER_LINEAR, borderMode=edge)
+    # OpenCV enlarges x and y several times sooner apart.
+    x, y = (scaled(flow[..., k] * (shape[1 - k] / flow.shape[1 - k]), shape) for k in (0, 1))
+    x += places[0]
+    y += places[1]
+    return cv2.remap(picture, x, y, cv2.INTER_LINEAR, borderMode=edge)
 
 
 def in_view(flow: Floats) -> Floats:
     """1 where the earlier frame showed what `flow` brings there, and 0 where it did not."""
     height, width = flow.shape[:2]
-    sources = flow + pixel_grid(height, width)
+    sources = flow + _grid(height, width)[2]
     inside = cv2.inRange(sources, (-0.25, -0.25), (width - 0.75, height - 0.75))
     return (inside > 0).astype(np.float32)
 
@@ -99,9 +88,9 @@ def main_shift(before: Floats, after: Floats) -> Floats:
 
     It finds jumps that are too large for a search from no motion.
     """
-    window = _window(*after.shape)
-    shift, _ = cv2.phaseCorrelate(*((one - one.mean()) * window for one in (after, before)))
-    return np.nan_to_num(np.array(shift, np.float32))
+    centred = (one - cv2.mean(one)[0] for one in (after, before))
+    shift, _ = cv2.phaseCorrelate(*centred, _window(*after.shape))
+    return np.array(shift if isfinite(sum(shift)) else (0, 0), np.float32)
 
 
 @lru_cache(maxsize=8)
@@ -112,20 +101,3 @@ def _window(height: int, width: int) -> Floats:
 def followed_by(first: Floats, second: Floats) -> Floats:
     """The one flow that does what `first` and then `second` do."""
     return second + warp(first, second)
-
-
-class DenseFlow:
-    """OpenCV's Dense Inverse Search, for grey pictures of levels from 0 to 255."""
-
-    def __init__(self) -> None:
-        self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
-        self._search.setGradientDescentIterations(12)
-        self._search.setVariationalRefinementIterations(0)
-
-    def __call__(self, before: Floats, after: Floats, guess: Floats | None = None) -> Floats:
-        self._search.setFinestScale(0)
-        return self._search.calc(_as_bytes(after), _as_bytes(before), guess)
-
-
-def _as_bytes(picture: Floats) -> NDArray[np.uint8]:
-    return cv2.convertScaleAbs(np.maximum(picture, 0))

@@ -10,6 +10,7 @@ from scipy.ndimage import maximum_filter1d
 from reafference.errors import InputError
 from reafference.forward.delay import DelayCurve
 from reafference.forward.flow.blend import fit_blend, flow_parts
+from reafference.forward.flow.dense import dense_flow
 from reafference.forward.flow.dynamics_fit import (
     MotionRecord,
     expected_strengths,
@@ -18,7 +19,6 @@ from reafference.forward.flow.dynamics_fit import (
 )
 from reafference.forward.flow.fields import FlowFields
 from reafference.forward.flow.images import (
-    DenseFlow,
     main_shift,
     scaled_flow,
     working_picture,
@@ -26,7 +26,7 @@ from reafference.forward.flow.images import (
 )
 from reafference.forward.flow.limits import COASTING, CueLimits, cell_peaks
 from reafference.forward.flow.model import FrozenFlow
-from reafference.forward.flow.sight import Eye
+from reafference.forward.flow.sight import Sight
 from reafference.forward.flow.stream import SETTLING
 from reafference.forward.footage import Footage
 from reafference.forward.health import CameraHealth, vitals
@@ -124,17 +124,15 @@ def _learn_fields(pairs: Sequence[Run]) -> tuple[FlowFields, tuple[float, float]
     levels = black, white if white > black else black + max(abs(black), 1)
     pictures -= levels[0]
     pictures *= 255 / (levels[1] - levels[0])
-    dense = DenseFlow()
     jumps = (np.tile(main_shift(*pair), (*shape, 1)) for pair in pictures)
     first = [
-        scaled_flow(dense(pair[0], pair[1], jump), GRID)
+        scaled_flow(dense_flow(pair[0], pair[1], jump), GRID)
         for pair, jump in zip(pictures, jumps, strict=True)
     ]
     fields = FlowFields.of(shape, np.array(first))
     # Dense flow errs less once the frames are roughly aligned.
-    eye = Eye(fields)
-    sights = (eye.next(eye.first(before), after) for before, after in pictures)
-    flows = np.array([scaled_flow(sight.own + sight.rest, GRID) for sight in sights])
+    sights = (Sight.first(fields, before).next(after) for before, after in pictures)
+    flows = np.array([scaled_flow(sight.flow, GRID) for sight in sights])
     return FlowFields.of(shape, flows), levels
 
 
@@ -142,16 +140,16 @@ def _watch(
     runs: Sequence[Run], fields: FlowFields, levels: tuple[float, float], examples: Ints
 ) -> tuple[Floats, Floats, Floats, dict[int, tuple[Floats, Floats, Floats]]]:
     """Each transition's strengths, cues and vitals; and what `examples` need to be predicted."""
-    eye, wanted, kept = Eye(fields), set(examples.tolist()), {}
+    wanted, kept = set(examples.tolist()), {}
     strengths: list[Floats] = []
     cells, measured = [], []
     for _, frames in played(runs):
         greys = (working_picture(frame, fields.shape, levels) for frame in frames)
-        earlier = last = eye.first(next(greys))
+        earlier = last = Sight.first(fields, next(greys))
         for grey in greys:
-            sight = eye.next(last, grey)
+            sight = last.next(grey)
             if len(strengths) in wanted:
-                flows = np.array([last.own, last.rest, earlier.own + earlier.rest], np.float16)
+                flows = np.array([last.own, last.flow, earlier.flow], np.float16)
                 kept[len(strengths)] = last.grey, grey, flows
             strengths.append(sight.strengths)
             cells.append(cell_peaks(sight.cues))

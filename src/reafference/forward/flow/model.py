@@ -16,7 +16,7 @@ from reafference.forward.flow.dynamics import Dynamics
 from reafference.forward.flow.fields import FlowFields
 from reafference.forward.flow.images import Shape, working_picture
 from reafference.forward.flow.limits import COASTING, CueLimits
-from reafference.forward.flow.sight import BETTER, NEW, TRACKED, UNEXPLAINED, Eye, map_shape
+from reafference.forward.flow.sight import BETTER, NEW, TRACKED, UNEXPLAINED, Sight
 from reafference.forward.flow.stream import FlowStream
 from reafference.forward.health import CameraHealth
 from reafference.forward.lazy_frames import Frame
@@ -106,11 +106,14 @@ class FrozenFlow(Frozen, kind="flow"):
         """How unexpected each pixel of `after` is, without a colour axis. Above 1 is an alarm."""
         earlier, drives, single = self._batch(before, commands)
         later = _like(after, np.shape(before)).reshape(earlier.shape)
-        eye, maps = Eye(self.fields), np.empty(earlier.shape[:3], np.float32)
+        maps = np.empty(earlier.shape[:3], np.float32)
         resting = ~self.health.driven(drives) & ~self.dynamics.code.targets.any()
         for row, guess in enumerate(self.dynamics.after(drives)):
-            first, grey = eye.first(self.working(earlier[row])), self.working(later[row])
-            sight = eye.next(first, grey, [guess])
+            first, grey = (
+                Sight.first(self.fields, self.working(earlier[row])),
+                self.working(later[row]),
+            )
+            sight = first.next(grey, [guess])
             rests = resting[row] and self.fields.speed(sight.strengths) < COASTING
             coarse = self.judged(sight.cues, bool(rests), remembers=False)
             if self.health.is_faulty(first.grey, grey, drives[row]):
@@ -155,7 +158,7 @@ class FrozenFlow(Frozen, kind="flow"):
 
     @cached_property
     def _limits(self) -> Floats:
-        return self.limits.at(map_shape(self.fields.shape))
+        return self.limits.at(self.fields.map_shape)
 
     def _is_frame(self, shape: Shape) -> bool:
         fits = shape[:2] in (self.frame_shape, self.source_shape)

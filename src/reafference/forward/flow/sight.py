@@ -12,21 +12,14 @@ Reflections and near things raise the others as well, but seldom keep a velocity
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import prod, sqrt
+from math import sqrt
 
 import cv2
 import numpy as np
 
-from reafference.forward.flow.fields import FINEST_PIXELS, FlowFields, middle_value
-from reafference.forward.flow.images import (
-    DenseFlow,
-    Shape,
-    followed_by,
-    in_view,
-    scaled,
-    scaled_flow,
-    warp,
-)
+from reafference.forward.flow.dense import dense_flow
+from reafference.forward.flow.fields import FlowFields, middle_value
+from reafference.forward.flow.images import followed_by, in_view, scaled, warp
 from reafference.numerics.arrays import Floats
 
 UNEXPLAINED, NEW, BETTER, TRACKED = CUES = range(4)
@@ -42,99 +35,73 @@ LARGEST_GAIN = 4.0
 class Sight:
     """A working picture, and how it came from the one before.
 
-    `own` is the robot's flow, of these `strengths`, and `rest` what the dense flow adds to it.
-    `cues` and the whole flow, `velocity`, have the size of the cue maps.
+    `own` is the robot's flow, of these `strengths`, and `flow` the dense one. Those two, `edges`
+    and `cues` have the size of the maps.
     """
 
+    fields: FlowFields
     grey: Floats
     pyramid: list[Floats]
+    edges: Floats
     strengths: Floats
     own: Floats
-    rest: Floats
-    velocity: Floats
+    flow: Floats
     cues: Floats
 
+    @classmethod
+    def first(cls, fields: FlowFields, grey: Floats) -> "Sight":
+        pyramid, strengths = fields.pyramid(grey), np.zeros(len(fields.fields))
+        none, cues = fields.flow(strengths), np.zeros((len(CUES), *fields.map_shape), np.float32)
+        return cls(fields, grey, pyramid, _edges(pyramid[-1]), strengths, none, none, cues)
 
-def map_shape(working: Shape) -> Shape:
-    return working if prod(working) <= FINEST_PIXELS else tuple(-(-side // 2) for side in working)
-
-
-class Eye:
-    """Turns working pictures into sights. It keeps only scratch memory."""
-
-    def __init__(self, fields: FlowFields) -> None:
-        self._fields, self._dense = fields, DenseFlow()
-        self._shape = map_shape(fields.shape)
-        self._window = max(round(sqrt(prod(self._shape)) / 10) | 1, 5)
-
-    def first(self, grey: Floats) -> Sight:
-        none = np.zeros((*grey.shape, 2), np.float32)
-        return Sight(
-            grey=grey,
-            pyramid=self._fields.pyramid(grey),
-            strengths=np.zeros(len(self._fields.fields)),
-            own=none,
-            rest=none,
-            velocity=np.zeros((*self._shape, 2), np.float32),
-            cues=np.zeros((len(CUES), *self._shape), np.float32),
-        )
-
-    def next(self, last: Sight, grey: Floats, guesses: Sequence[Floats] = ()) -> Sight:
-        """The sight of `grey` after `last`. `guesses` are strengths that the commands suggest."""
-        pyramid = self._fields.pyramid(grey)
-        guesses = [last.strengths, np.zeros_like(last.strengths), *guesses]
-        strengths, gain = self._fields.strengths(last.pyramid, pyramid, guesses)
-        own = self._fields.flow(strengths)
-        gain = gain if 1 / LARGEST_GAIN < gain < LARGEST_GAIN else 1.0
-        moved = np.float32(gain) * warp(last.grey, own)
-        offset = np.float32(middle_value(grey - moved))
-        moved += offset
-        found = self._dense(moved, grey, carried(last.rest, own))
-        flow = followed_by(own, found)
-        before = np.float32(gain) * last.grey + offset
+    def next(self, grey: Floats, guesses: Sequence[Floats] = ()) -> "Sight":
+        """The sight of `grey` after this one. `guesses` are strengths that the commands suggest."""
+        fields, pyramid = self.fields, self.fields.pyramid(grey)
+        guesses = [self.strengths, 0 * self.strengths, *guesses]
+        strengths, gain = fields.strengths(self.pyramid, pyramid, guesses)
+        before = self.grey * (gain if 1 / LARGEST_GAIN < gain < LARGEST_GAIN else 1)
+        moved = warp(before, own := fields.flow(strengths))
+        offset = middle_value(grey - moved)
+        flow = followed_by(own, dense_flow(moved, grey, self.rest_after(own)))
         ours, best = (
-            scaled(np.square(grey - one), self._shape) for one in (moved, warp(before, flow))
+            scaled(np.square(grey - offset - one), fields.map_shape)
+            for one in (moved, warp(before, flow))
         )
-        velocity = scaled_flow(flow, self._shape)
-        cues = self._cues(
-            last, scaled(grey, self._shape), ours, best, scaled_flow(own, self._shape), velocity
-        )
-        return Sight(grey, pyramid, strengths, own, flow - own, velocity, cues)
+        edges = _edges(pyramid[-1])
+        cues = self._cues(edges, ours, best, own, flow)
+        return Sight(fields, grey, pyramid, edges, strengths, own, flow, cues)
 
-    def _cues(
-        self, last: Sight, grey: Floats, ours: Floats, best: Floats, own: Floats, velocity: Floats
-    ) -> Floats:
-        """`ours` and `best` are the squared errors of the robot's flow and the dense one."""
-        seen, window = in_view(own), (self._window, self._window)
+    def rest_after(self, own: Floats) -> Floats:
+        """What the dense flow adds to the robot's, moved on by a frame with the things it is of."""
+        rest = self.flow - self.own
+        return warp(rest, own + rest)
+
+    def _cues(self, edges: Floats, ours: Floats, best: Floats, own: Floats, flow: Floats) -> Floats:
+        """Those of the next frame. `ours` and `best` are the squared errors of its two flows."""
+        side = max(round(sqrt(edges.size) / 10) | 1, 5)
+        seen, window = in_view(own), (side, side)
         share_seen = np.maximum(cv2.blur(seen, window), 0.3)
 
         def pooled(ratios: Floats) -> Floats:
             # A mean of logarithms counts pixels, so that one bright edge is not enough.
             return cv2.blur(np.log(ratios) * seen, window) / share_seen
 
-        edges = _edges(grey)
-
         def unusual(errors: Floats, edges: Floats) -> Floats:
-            slip = np.float32(middle_value(errors / edges))
-            return pooled(1 + errors / (NOISE + 3 * middle_value(errors) + slip * edges))
+            usual = NOISE + 3 * middle_value(errors) + middle_value(errors / edges) * edges
+            return pooled(1 + errors / usual)
 
         unexplained = cv2.blur(unusual(ours, edges), (3, 3))
         # What appears is not excused by its own edges.
-        old_edges = np.minimum(edges, warp(_edges(scaled(last.grey, self._shape)), own))
+        old_edges = np.minimum(edges, warp(self.edges, own))
         new = cv2.blur(unusual(np.minimum(ours, best), old_edges), window)
         better = np.maximum(pooled((ours + NOISE) / (best + NOISE)), 0)
         # Where the robot's own flow is off, a wide area gains.
-        better = np.maximum(better - 0.5 * cv2.blur(better, (4 * self._window + 3,) * 2), 0)
-        change = warp(last.velocity, velocity) - velocity
-        unit = STEADINESS * self._shape[1] / self._fields.shape[1]
-        steady = np.exp(-np.square(cv2.magnitude(*cv2.split(change)) / unit).clip(max=30))
-        tracked = better + TRACK_MEMORY * steady * warp(last.cues[TRACKED], velocity)
-        return np.stack([unexplained, new, better, tracked])
-
-
-def carried(rest: Floats, own: Floats) -> Floats:
-    """`rest`, moved on by a frame with the things that it belongs to."""
-    return warp(rest, own + rest)
+        better = np.maximum(better - 0.5 * cv2.blur(better, (4 * side + 3,) * 2), 0)
+        change = np.square(warp(self.flow, flow) - flow)
+        unit = STEADINESS * edges.shape[1] / self.grey.shape[1]
+        steady = np.exp(-np.minimum((change[..., 0] + change[..., 1]) / unit**2, 30))
+        tracked = better + TRACK_MEMORY * steady * warp(self.cues[TRACKED], flow)
+        return np.array([unexplained, new, better, tracked])
 
 
 def _edges(grey: Floats) -> Floats:

@@ -12,7 +12,7 @@ from reafference.forward.flow.blend import blended, flow_parts
 from reafference.forward.flow.dynamics import N_PAST
 from reafference.forward.flow.images import followed_by
 from reafference.forward.flow.limits import COASTING
-from reafference.forward.flow.sight import Eye, Sight, map_shape
+from reafference.forward.flow.sight import Sight
 from reafference.forward.lazy_frames import Frame
 from reafference.forward.stream import CameraStream
 from reafference.numerics.arrays import Floats
@@ -32,8 +32,8 @@ class FlowStream(CameraStream):
     """A `CameraStream` that also tries out commands before one is sent."""
 
     def __init__(self, model: "FrozenFlow") -> None:
-        super().__init__(model.health, map_shape(model.fields.shape))
-        self._model, self._eye, self._code = model, Eye(model.fields), model.dynamics.code
+        super().__init__(model.health, model.fields.map_shape)
+        self._model, self._code = model, model.dynamics.code
         self._delay, self._size = max(model.delay or 0, 0), model.frame_shape
         self._sight: Sight | None = None
         self._earlier: Floats | None = None
@@ -63,7 +63,7 @@ class FlowStream(CameraStream):
         expected = self._model.fields.flow(self._expected[0])
         if self._earlier is None:
             return blended(picture, self._model.lone_blend[:, :2], expected[None])
-        parts = flow_parts(expected, sight.own, sight.rest, self._earlier)
+        parts = flow_parts(expected, sight.own, sight.flow, self._earlier)
         return blended(picture, self._model.blend, parts)
 
     def rollout(self, frame: ArrayLike, commands: ArrayLike) -> Floats:
@@ -141,7 +141,9 @@ class FlowStream(CameraStream):
     def _see(self, picture: Frame) -> Sight:
         last, grey, self._size = self._sight, self._model.working(picture), picture.shape[:2]
         sight = (
-            self._eye.first(grey) if last is None else self._eye.next(last, grey, self._expected)
+            Sight.first(self._model.fields, grey)
+            if last is None
+            else last.next(grey, self._expected)
         )
         if last is not None:
             first_motion = self._past is None
@@ -150,7 +152,7 @@ class FlowStream(CameraStream):
             )
             self._past = np.concatenate([past[1:], sight.strengths[None]])
             before = sight if first_motion else last
-            self._earlier = before.own + before.rest
+            self._earlier = before.flow
         resting = (
             self._undriven >= SETTLING and self._model.fields.speed(sight.strengths) < COASTING
         )
