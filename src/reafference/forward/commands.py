@@ -17,7 +17,6 @@ from reafference.numerics.jit import kernel
 # A continuous command is far outside when it passes the training range by this share of the range.
 FAR = 0.25
 _NEAR_REST = 0.05
-_WHOLE = np.ones((1, 1))  # Copying it is far quicker than making it, for a single frame.
 
 
 def as_commands(commands: ArrayLike) -> NDArray[Any]:
@@ -77,23 +76,23 @@ class Knots(Frozen, kind="command_knots"):
     def locate(self, commands: ArrayLike) -> tuple[Ints, Floats]:
         """The knots around each command and their weights, both of shape (samples, corners)."""
         vectors = as_vectors(commands, len(self.axes))
-        if (outside := _beyond(vectors, *self._limits)).any():
+        index, weight, n_far = self.corners(vectors)
+        if n_far:
             # Without the command in it, the text repeats, and Python shows it once in a loop.
             warnings.warn(
-                f"{outside.sum()} of {len(vectors)} commands lie far outside the training range "
+                f"{n_far} of {len(vectors)} commands lie far outside the training range "
                 f"{_show(self.low)} to {_show(self.high)}. "
                 "They are predicted as the nearest command inside it.",
                 stacklevel=4,
             )
-        return self.corners(vectors)
-
-    def corners(self, vectors: Floats) -> tuple[Ints, Floats]:
-        """`locate` for commands that `as_commands` has checked, without a word on their range."""
-        knots, sizes, n_corners = self._packed
-        index = np.zeros((len(vectors), n_corners), np.intp)
-        weight = np.ones((len(vectors), n_corners))
-        _fill_corners(knots, sizes, vectors, index, weight)
         return index, weight
+
+    def corners(self, vectors: Floats) -> tuple[Ints, Floats, int]:
+        """`locate` for commands that `as_commands` has checked, and how many lie far outside."""
+        knots, sizes, n_corners = self._packed
+        shape = len(vectors), n_corners
+        index, weight = np.empty(shape, np.intp), np.empty(shape)
+        return index, weight, _fill_corners(knots, sizes, *self._limits, vectors, index, weight)
 
     @cached_property
     def _packed(self) -> tuple[Floats, Ints, int]:
@@ -134,8 +133,6 @@ class Actions(Frozen, kind="command_actions"):
         """The actions that answer for each command and their weights, both (samples, corners)."""
         checked = self._checked(commands)
         found = self._find(checked)
-        if len(found) == 1 and found[0] >= 0:
-            return found[:, None], _WHOLE.copy()
         if found.min(initial=0) >= 0:
             return found[:, None], np.ones((len(found), 1))
         if (unknown := (found < 0) & ~self._between(checked)).any():
@@ -143,7 +140,7 @@ class Actions(Frozen, kind="command_actions"):
                 f"Unknown action {_show(checked[unknown][0])} in sample {unknown.argmax()}: "
                 f"it is outside what the model was trained on, {self._describe()}."
             )
-        return self._grid.corners(checked) if self._grid else self._nearest(checked)
+        return self._grid.corners(checked)[:2] if self._grid else self._nearest(checked)
 
     def _checked(self, commands: ArrayLike) -> NDArray[Any]:
         if self.values.ndim == 2:
@@ -203,14 +200,10 @@ class Actions(Frozen, kind="command_actions"):
         return low - margin, high + margin
 
 
-def motion_shares(space: Actions | Knots, rest: NDArray[Any], commands: ArrayLike) -> Floats:
-    """0 for a command among those of `rest`, rising to 1 a little way from them."""
-    checked = as_commands(commands)
-    if checked.ndim == 1:
-        return np.isin(checked, rest, invert=True).astype(float)
+def rest_reach(space: Actions | Knots, rest: Floats) -> Floats:
+    """How far from a command of `rest` the robot counts as moving, along each dimension."""
     reach = _NEAR_REST * (space.high - space.low) if isinstance(space, Knots) else 0
-    gaps = np.abs(checked[:, None] - rest) / (reach + _rounding(*rest[[0, -1]]) + 1e-30)
-    return gaps.max(axis=2).min(axis=1).clip(max=1)
+    return reach + _rounding(rest[0], rest[-1]) + 1e-30
 
 
 def as_vectors(commands: ArrayLike, dims: int) -> Floats:
@@ -247,13 +240,25 @@ def _show(command: Any) -> str:
     return text if len(command) == 1 else f"({text})"
 
 
-@kernel
-def _fill_corners(knots: Any, sizes: Any, vectors: Any, index: Any, weight: Any) -> None:
+@kernel(_nrt=False)
+def _fill_corners(
+    knots: Floats,
+    sizes: Ints,
+    low: Floats,
+    high: Floats,
+    vectors: Floats,
+    index: Ints,
+    weight: Floats,
+) -> int:
+    n_far = 0
     for row in range(len(vectors)):
-        first, bit = 0, 1
-        for dim, size in enumerate(sizes):
+        first, bit, far = 0, 1, False
+        for corner in range(index.shape[1]):
+            index[row, corner], weight[row, corner] = 0, 1
+        for dim in range(len(sizes)):
+            cell, size, value = 0, sizes[dim], vectors[row, dim]
+            far |= not low[dim] <= value <= high[dim]
             if size > 1:
-                cell, value = 0, vectors[row, dim]
                 while cell < size - 2 and value >= knots[first + cell + 1]:
                     cell += 1
                 left, right = knots[first + cell], knots[first + cell + 1]
@@ -264,3 +269,5 @@ def _fill_corners(knots: Any, sizes: Any, vectors: Any, index: Any, weight: Any)
                     weight[row, corner] *= share if upper else 1 - share
                 bit *= 2
             first += size
+        n_far += far
+    return n_far

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.commands import Actions, Knots, motion_shares
+from reafference.forward.commands import Actions, Knots, rest_reach
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.jit import kernel
 
@@ -76,8 +76,11 @@ class FrozenForward(Frozen):
         """
         frames, index, weight, shape = self.checked(before, commands)
         after: Floats = np.empty(frames.shape, _working_type(frames))
-        for block in blocks(*frames.shape):
-            self.predict_block(frames[block], index[block], weight[block], after[block])
+        if len(frames) == 1:
+            self.predict_block(frames, index, weight, after)
+        else:
+            for block in blocks(*frames.shape):
+                self.predict_block(frames[block], index[block], weight[block], after[block])
         return after.reshape(shape)
 
     def error(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> float:
@@ -107,12 +110,30 @@ class FrozenForward(Frozen):
         index, weight = self.commands.locate(commands)
         if self.rest is None:
             return index, weight
-        moving = motion_shares(self.commands, self.rest, commands)
         shape = len(index), index.shape[1] + 1
-        answers, shares = np.empty(shape, index.dtype), np.empty(shape)
-        answers[:, :-1], answers[:, -1] = index, self.n_answers - 1
-        shares[:, :-1], shares[:, -1] = weight * moving[:, None], 1 - moving
+        answers, shares = np.empty(shape, np.intp), np.empty(shape)
+        if self.rest.ndim == 1:
+            vectors = np.isin(self.commands.values[index], self.rest, invert=True).astype(float)
+        else:
+            vectors = np.array(commands, float, order="C").reshape(len(index), -1)
+        _add_rest(
+            vectors, *self._rest_and_reach, self.n_answers - 1, index, weight, answers, shares
+        )
         return answers, shares
+
+    @cached_property
+    def _rest_and_reach(self) -> tuple[Floats, Floats]:
+        """Words count as 0 if they are among those of `rest`, and as 1 otherwise."""
+        rest = np.zeros((1, 1)) if self.rest is None or self.rest.ndim == 1 else self.rest + 0.0
+        return rest, rest_reach(self.commands, rest)
+
+    @cached_property
+    def _located(self) -> dict[tuple[object, ...], tuple[Ints, Floats]]:
+        """What `locate` gives for each action or knot, which is most of one frame's cost."""
+        values = self.commands.values
+        keys = map(tuple, values.reshape(len(values), -1).tolist())
+        index, weight = self.locate(values)
+        return dict(zip(keys, zip(index[:, None], weight[:, None], strict=True), strict=True))
 
     def checked(
         self, before: ArrayLike, commands: ArrayLike
@@ -120,7 +141,9 @@ class FrozenForward(Frozen):
         """Flat frames, what `locate` gives for them, and the shape that they came in."""
         frames = as_frames(before, "before")
         if frames.shape == self.frame_shape:
-            index, weight = self.locate(np.asarray(commands).reshape(1, -1))
+            command = np.asarray(commands).reshape(1, -1)
+            known = command.dtype != object and self._located.get(tuple(command.tolist()[0]))
+            index, weight = known or self.locate(command)
         elif frames.shape[1:] in (self.frame_shape, (self.n_pixels,)):
             index, weight = self.locate(commands)
         else:
@@ -138,16 +161,14 @@ class FrozenForward(Frozen):
         if self.resting is not None:
             frames = frames - self.resting
         frames = frames.astype(after.dtype, order="C", copy=not frames.flags.writeable)
-        if self.rest is None:
-            self._apply(frames, index, weight, after)
-        else:
-            self._apply(frames, index[:, :-1].copy(), weight[:, :-1].copy(), after)
-            if len(still := weight[:, -1].nonzero()[0]):
-                after[still] += weight[still, -1:] * frames[still]
+        self._apply(frames, index, weight, after)
+        if self.rest is not None and len(still := weight[:, -1].nonzero()[0]):
+            after[still] += weight[still, -1:] * frames[still]
         if self.resting is not None:
             after += self.resting
 
     def _apply(self, frames: Floats, index: Ints, weight: Floats, after: Floats) -> None:
+        """Fill `after` with what the predictors give, leaving out the answer of no change."""
         raise NotImplementedError
 
     def _parts_fit(self) -> bool:
@@ -171,7 +192,9 @@ class FrozenSparse(FrozenForward, kind="sparse_forward"):
     def _apply(self, frames: Floats, index: Ints, weight: Floats, after: Floats) -> None:
         _apply_sparse(self.weights, self.sources, self.starts, frames, index, weight, after)
         if self.offsets is not None:
-            for actions, shares in zip(index.T, weight.T, strict=True):
+            for actions, shares in zip(
+                index.T[: -1 if self.rest is not None else None], weight.T, strict=False
+            ):
                 after += shares[:, None] * self.offsets[actions]
 
     def _parts_fit(self) -> bool:
@@ -229,8 +252,33 @@ class FrozenLowRank(FrozenForward, kind="low_rank_forward"):
         )
 
 
-def _working_type(frames: NDArray[Any]) -> type:
-    return np.float32 if np.can_cast(frames.dtype, np.float32) else np.float64
+def _working_type(frames: NDArray[Any]) -> np.dtype[Any]:
+    return np.dtype(np.float32 if frames.dtype.char in "?bBhHef" else np.float64)
+
+
+@kernel(_nrt=False)
+def _add_rest(
+    vectors: Floats,
+    rest: Floats,
+    reach: Floats,
+    still: int,
+    index: Ints,
+    weight: Floats,
+    answers: Ints,
+    shares: Floats,
+) -> None:
+    """Give the answer `still` a share that falls from 1 at a command of `rest` to 0 at `reach`."""
+    for row in range(len(index)):
+        moving = 1.0
+        for one in range(len(rest)):
+            gap = 0.0
+            for dim in range(len(reach)):
+                gap = max(gap, abs(vectors[row, dim] - rest[one, dim]) / reach[dim])
+            moving = min(moving, gap)
+        for corner in range(index.shape[1]):
+            answers[row, corner] = index[row, corner]
+            shares[row, corner] = weight[row, corner] * moving
+        answers[row, -1], shares[row, -1] = still, 1 - moving
 
 
 @kernel
@@ -244,8 +292,8 @@ def _apply_sparse(
             out[pixel] = 0
         for corner in range(index.shape[1]):
             share = weight[sample, corner]
-            if share > 0:
-                first = index[sample, corner] * n_pixels
+            first = index[sample, corner] * n_pixels
+            if share > 0 and first + 1 < len(starts):
                 for pixel in range(n_pixels):
                     value = 0.0
                     for entry in range(starts[first + pixel], starts[first + pixel + 1]):
@@ -259,7 +307,7 @@ def _apply_dense(matrices: Any, fields: Any, index: Any, weight: Any, moved: Any
     for sample in range(len(fields)):
         for corner in range(index.shape[1]):
             share = weight[sample, corner]
-            if share > 0:
+            if share > 0 and index[sample, corner] < len(matrices):
                 matrix = matrices[index[sample, corner]]
                 for row in range(n_fields):
                     value = fields.dtype.type(0)

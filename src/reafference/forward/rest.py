@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reafference.forward.commands import Actions, motion_shares
+from reafference.forward.commands import Actions, rest_reach
 from reafference.forward.resolution import Probe
 from reafference.forward.samples import Regression, typical_rows
 from reafference.numerics.arrays import Ints
@@ -55,7 +55,7 @@ def resting_commands(samples: Regression) -> NDArray[Any] | None:
         still = [action for action in stillest if is_still(np.flatnonzero(actions == action))]
         return samples.space.values[still] if still else None
     zero = np.zeros((1, samples.commands.shape[1]))
-    near = motion_shares(samples.space, zero, samples.commands) < 1
+    near = (np.abs(samples.commands) < rest_reach(samples.space, zero)).all(axis=1)
     distances = np.abs(samples.commands / (np.ptp(samples.commands, axis=0) + 1e-30)).max(axis=1)
     nearest = np.sort(distances.argsort()[: max(near.sum(), FEWEST_PROBED)])
     return zero if not near.any() or is_still(nearest) else None
