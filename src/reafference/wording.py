@@ -1,6 +1,6 @@
 """Counts and lists in notes and errors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 def counted(number: int, noun: str) -> str:
@@ -11,3 +11,15 @@ def listed(names: Iterable[str], most: int = 6) -> str:
     names = list(names)
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def gathered(notes: Mapping[str, Iterable[str]]) -> list[str]:
+    """The notes on several files or parts, each once: with their names, unless all have it."""
+    where: dict[str, list[str]] = {}
+    for name, own in notes.items():
+        for note in own:
+            where.setdefault(note, []).append(name)
+    found = [x if len(names) >= len(notes) else f"{listed(names, 3)}: {x}" for x, names in where.items()]
+    if len(found) > 12 and len(notes) > 1:
+        found[10:-1] = [f"There are {len(found) - 11:,} more notes like these."]
+    return found

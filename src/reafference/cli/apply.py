@@ -1,5 +1,6 @@
 """`reafference apply`."""
 
+from functools import partial
 from pathlib import Path
 
 from reafference.cli.console import Names, progress, say, show_table
@@ -44,7 +45,7 @@ def apply(
         Replace a file that reafference did not write.
     """
     from reafference.alarms.page.events import event_table
-    from reafference.logs.conform import read_for_model
+    from reafference.logs.conform import with_stretches
     from reafference.workflows.apply import write_outputs
     from reafference.workflows.saved import load_monitor
 
@@ -52,16 +53,16 @@ def apply(
     require_replaceable(out, "results", force)
     monitor = load_monitor(model)
     with progress("Filtering"):
-        read = read_for_model(
-            log, monitor.inputs, rate, channels=channels, time=time, any_scale=any_scale
+        write = partial(write_outputs, monitor, out, residuals)
+        applied = with_stretches(
+            write, log, monitor.inputs, rate, channels=channels, time=time, any_scale=any_scale
         )
-        events = write_outputs(monitor, read, out, residuals)
-    for note in read.notes:
+    for note in applied.notes:
         say(note)
-    if events:
-        show_table(event_table(events, read.time.__getitem__))
+    if applied.events:
+        show_table(event_table(applied.events, applied.times.__getitem__))
     else:
         say("No alarm." if monitor.alarms else "This model is a filter alone: it has no alarm.")
-    if unusable := int((~read.file_usable).sum()):
-        say(f"Rows that lack a value, and so have alarm -1: {unusable:,}.")
+    if applied.n_unusable:
+        say(f"Rows that lack a value, and so have alarm -1: {applied.n_unusable:,}.")
     say(f"Wrote {out}")

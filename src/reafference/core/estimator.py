@@ -87,7 +87,7 @@ class _Bridged(Rows):
         wide = super().__getitem__(slice(first, stop + _LONGEST_HOLE + 1))
         values, parts = wide.values.astype(np.float64), recordings(wide.n_rows, wide.groups)
         numbers = np.repeat(range(len(parts)), [part.stop - part.start for part in parts])
-        fill_cells(values, numbers, _LONGEST_HOLE, np.zeros(values.shape[1], bool))
+        fill_cells(values, numbers, _LONGEST_HOLE)
         return Rows(values[start - first : stop - first], piece.y, piece.groups)
 
 

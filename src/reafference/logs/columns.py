@@ -26,9 +26,13 @@ def open_columns(path: PathLike, wanted: Wanted) -> "Columns":
 
 
 class Columns:
-    """The columns of one table, or of several sources or topics."""
+    """The columns of one table, or of several sources or topics.
 
-    def __init__(self, tables: list[RawTable]) -> None:
+    `lead` names the source that gives the rows, where that is not simply the fastest.
+    """
+
+    def __init__(self, tables: list[RawTable], lead: str | None = None) -> None:
+        self.lead = lead
         if not all(table.n_rows for table in tables):
             raise InputError("It holds no rows.")
         tables = [without_invalid(_nan_as_null(table)) for table in tables]

@@ -1,21 +1,23 @@
 """A log as a fitted model needs it: its channels, its rate, its units."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 
 from reafference.core.inputs import Inputs
 from reafference.errors import InputError
 from reafference.files import PathLike
-from reafference.logs.columns import Columns, open_columns
+from reafference.logs.columns import Columns
 from reafference.logs.names import find_column, is_made_up, no_such_column
 from reafference.logs.read import Log, evenly_spaced
-from reafference.logs.readings import gather
-from reafference.logs.resample import at_rate
+from reafference.logs.readings import Readings, gather
 from reafference.logs.roles import Role
-from reafference.logs.scale import Scale, report_units, unit_factors
+from reafference.logs.scale import Scale, jump_limits, report_units, unit_factors
+from reafference.logs.stretches import Result, Stretch, in_stretches, whole
 from reafference.logs.table import naming
 from reafference.wording import counted, listed
 
@@ -48,58 +50,93 @@ def read_for_model(
     y : sequence of str
         Columns to give as ``log.y``, such as a reference or marks of falls.
     """
-    with naming(path):
-        varying = list(compress(inputs.channels or (), inputs.std > 0))
-        columns = open_columns(path, [*(channels or varying or inputs.channels or [""]), *y])
-        outcomes = list(map(columns.outcome, y))
-        chosen = columns.choose(channels) if channels else _matched(columns, inputs)
-        if len(chosen) != len(inputs.names):
-            raise InputError(
-                f"The model takes {counted(len(inputs.names), 'channel')} "
-                f"({listed(inputs.names)}), and the log gives {len(chosen)} ({listed(chosen)}). "
-                "Name the log's columns, in the model's order, with --channels."
-            )
-        log = _read(columns, chosen, outcomes, inputs, time, rate)
-        whole = slice(None) if log.file_usable.all() else np.isfinite(log.values).all(axis=1)
-        scale = Scale.of(log.values[whole], log.groups[whole], log.channels, log.rate)
-        factors = unit_factors(inputs, scale)
-        if np.all(factors == 1):
-            return log
-        note = report_units("The scale differs from training", log.channels, factors, any_scale)
-        return replace(log, notes=(*log.notes, note))
+    read = partial(_read, inputs, rate, channels, time, y)
+    stretch = whole(Path(path), [*_wanted(inputs, channels), *y], read, inputs.rate)
+    [log] = _checked(path, inputs, any_scale, [stretch])
+    n = len(inputs.names)
+    outcomes = log.values[:, n:] if y else None
+    return replace(log, values=log.values[:, :n], channels=log.channels[:n], y=outcomes)
+
+
+def with_stretches(
+    work: Callable[[Iterator[Log]], Result],
+    path: Path,
+    inputs: Inputs,
+    rate: float | None = None,
+    *,
+    channels: Sequence[str] | None = None,
+    time: str | None = None,
+    any_scale: bool = False,
+) -> Result:
+    """`work` on what `read_for_model` gives, a stretch at a time: see `in_stretches`."""
+    return in_stretches(
+        lambda stretches: work(_checked(path, inputs, any_scale, stretches)),
+        path,
+        _wanted(inputs, channels),
+        partial(_read, inputs, rate, channels, time, ()),
+        inputs.rate,
+    )
+
+
+def _wanted(inputs: Inputs, channels: Sequence[str] | None) -> Sequence[str]:
+    varying = list(compress(inputs.channels or (), inputs.std > 0))
+    return channels or varying or inputs.channels or [""]
 
 
 def _read(
-    columns: Columns,
-    chosen: list[str],
-    y: list[str],
     inputs: Inputs,
-    time: str | None,
     rate: float | None,
-) -> Log:
-    """A channel that was constant in training keeps that value where the log lacks it."""
-    lacking = np.array([columns.roles.get(name, Role.EMPTY) is Role.EMPTY for name in chosen])
-    lacking &= (inputs.std == 0) & ~lacking.all()
-    present = list(compress(chosen, ~lacking))
-    names = list(dict.fromkeys(present + y))
-    log = evenly_spaced(
-        gather(columns, names, time, rate, inputs.rate),
-        rate,
-        keep_holes=True,
-        n_judged=len(present),
+    channels: Sequence[str] | None,
+    time: str | None,
+    y: Sequence[str],
+    columns: Columns,
+) -> tuple[Readings, Log]:
+    """The model's channels, and then `y`. One that was constant in training may be absent."""
+    y = list(map(columns.outcome, y))
+    chosen = columns.choose(channels) if channels else _matched(columns, inputs)
+    if len(chosen) != len(inputs.names):
+        raise InputError(
+            f"The model takes {counted(len(inputs.names), 'channel')} "
+            f"({listed(inputs.names)}), and the log gives {len(chosen)} ({listed(chosen)}). "
+            "Name the log's columns, in the model's order, with --channels."
+        )
+    is_empty = np.array([columns.roles.get(name, Role.EMPTY) is Role.EMPTY for name in chosen])
+    lacking = list(compress(chosen, is_empty & (inputs.std == 0) & ~is_empty.all()))
+    if lacking:
+        columns.notes.append(f"Did without {listed(lacking)}: constant in training.")
+    names = (*chosen, *y)
+    readings = gather(
+        columns, [x for x in dict.fromkeys(names) if x not in lacking], time, rate, inputs.rate
     )
-    log = at_rate(log, inputs.rate or log.rate)
-    if not (y or lacking.any()):
-        return log
-    values, notes = np.tile(inputs.mean, (len(log.values), 1)), list(log.notes)
-    values[:, ~lacking] = log.values[:, : len(present)]
-    if lacking.any():
-        notes.append(f"Did without {listed(compress(chosen, lacking))}: constant in training.")
-    outcomes = log.values[:, list(map(names.index, y))] if y else None
-    held = np.isin(chosen, list(compress(names, log.held)))
-    return replace(
-        log, values=values, channels=tuple(chosen), notes=tuple(notes), held=held, y=outcomes
-    )
+    if readings.channels != names:
+        found = dict(zip(chosen, inputs.mean, strict=True))
+        found |= zip(readings.channels, readings.values.T, strict=True)
+        values = np.column_stack(np.broadcast_arrays(*(found[name] for name in names)))
+        readings = replace(readings, values=values, channels=names)
+    return readings, evenly_spaced(readings, rate, jump_limits(inputs))
+
+
+def _checked(
+    path: PathLike, inputs: Inputs, any_scale: bool, stretches: Iterable[Stretch]
+) -> Iterator[Log]:
+    """Each stretch's log. Before the last, the units are judged on a share of each."""
+    shares, n = [], len(inputs.names)
+    for log, _, _, number, total in stretches:
+        rows = slice(-(-len(log.values) // total))
+        values, groups = log.values[rows, :n], log.groups[rows] + number
+        usable = slice(None) if log.file_usable.all() else np.isfinite(values).all(axis=1)
+        shares.append((values[usable], groups[usable]))
+        if number < total:
+            shares[-1] = tuple(map(np.copy, shares[-1]))
+            yield log
+    values, groups = map(np.concatenate, zip(*shares, strict=True)) if total > 1 else shares[0]
+    with naming(path):
+        factors = unit_factors(inputs, Scale.of(values, groups, log.channels[:n], log.rate))
+        if np.any(factors != 1):
+            subject = "The scale differs from training"
+            note = report_units(subject, log.channels[:n], factors, any_scale)
+            log = replace(log, notes=(*log.notes, note))
+    yield log
 
 
 def _matched(columns: Columns, inputs: Inputs) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress, groupby, islice
+from itertools import chain, compress, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,7 @@ from reafference.logs.log_file import ONE_AT_A_TIME, LogFile, Scratch
 from reafference.logs.names import find_column, find_columns, no_such_column
 from reafference.logs.scale import Scale, report_units, unit_factors
 from reafference.numerics.parallel import ordered_map
-from reafference.wording import counted, listed
+from reafference.wording import counted, gathered, listed
 
 _KEPT_BYTES = 2**24  # Files that are smaller together stay in memory.
 
@@ -202,11 +202,19 @@ def _examine(file: LogFile, keep: bool) -> _Checked:
 
 
 def _agreeing(pieces: list[_Checked | None]) -> list[_Checked]:
-    """The pieces of one file, or none unless all were read as mostly the same channels."""
-    read = [piece for piece in pieces if piece]
+    """The pieces of one file with the channels that any has, or none if that costs many rows."""
+    if len(read := [piece for piece in pieces if piece]) < len(pieces):
+        return []
+    names = tuple(
+        dict.fromkeys(chain.from_iterable(sorted((x.channels for x in read), key=len)[::-1]))
+    )
     with suppress(InputError):
-        if len(read) == len(pieces) and _common_channels(read):
-            return read
+        again = [
+            x if x.channels == names else _examine(replace(x.file, channels=names, also=()), False)
+            for x in read
+        ]
+        if sum(x.file.n_rows for x in again) > 0.9 * sum(x.file.n_rows for x in read):
+            return again
     return []
 
 
@@ -237,19 +245,12 @@ def _commonest_rate(logs: list[_Checked]) -> float:
 
 
 def _gathered_notes(logs: list[_Checked]) -> list[str]:
-    where: dict[str, list[str]] = {}
+    notes = {}
     for path, pieces in groupby(logs, lambda log: log.file.path):
         for number, log in enumerate(pieces, 1):
-            for note in log.notes:
-                name = f"{path.name} (part {number})" if log.file.piece else path.name
-                where.setdefault(note, []).append(name)
-    notes = [
-        note if len(names) == len(logs) else f"{listed(names, 3)}: {note}"
-        for note, names in where.items()
-    ]
-    if len(notes) > 12:
-        notes[10:] = [f"`inspect` shows {counted(len(notes) - 10, 'more note')} like these."]
-    return notes
+            name = str(path) if path.name in notes else path.name
+            notes[f"{name} (part {number})" if log.file.piece else name] = log.notes
+    return gathered(notes)
 
 
 def _channel_notes(logs: list[_Checked], names: tuple[str, ...]) -> list[str]:

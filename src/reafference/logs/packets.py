@@ -68,7 +68,7 @@ def unpacked(table: RawTable) -> RawTable:
         columns=columns,
         stated_rate=None,
         restarts=np.searchsorted(rows, table.restarts).tolist(),
-        lines=None if table.lines is None else table.lines[rows],
+        lines=table.lines[rows] if table.lines is not None else None if table.topic else rows,
         packet_share=1 - (places + 1) / counts[rows],
         notes=[*table.notes, f"Unpacked up to {size} samples a row of {listed(families)}."],
     )

@@ -18,6 +18,10 @@ from reafference.numerics.holes import between, fill_cells
 from reafference.wording import counted, listed
 
 
+class RateNeeded(InputError):
+    """Neither the file nor the user gives the rate."""
+
+
 @dataclass(frozen=True, eq=False)
 class Log:
     """Evenly spaced samples, in one or more recordings.
@@ -39,8 +43,9 @@ class Log:
         The stamp of each row of the file, and the latest row of `values` at that time.
     file_usable : ndarray of shape (rows in the file,)
         False where the file lacks a value that it should have, so that `values` holds a stand-in.
-    held : ndarray of shape (channels,)
-        True for marks and for values logged on change, which are never interpolated.
+    limits : ndarray of shape (channels,)
+        The longest step that is interpolated: 0 for marks and for values logged on change, and NaN
+        where the values must show it.
     y : ndarray of shape (rows, columns), optional
         The references or marks that `read_for_model` was asked for.
     """
@@ -54,7 +59,7 @@ class Log:
     file_time: Floats = field(repr=False)
     file_rows: Ints = field(repr=False)
     file_usable: Bools = field(repr=False)
-    held: Bools = field(repr=False)
+    limits: Floats = field(repr=False)
     y: Floats | None = field(default=None, repr=False)
 
 
@@ -102,16 +107,15 @@ def read_log(
         return evenly_spaced(gather(columns, columns.choose(channels), time, rate), rate)
 
 
-def evenly_spaced(
-    rows: Readings, rate: float | None, keep_holes: bool = False, n_judged: int | None = None
-) -> Log:
+def evenly_spaced(rows: Readings, rate: float | None, model_limits: Floats | None = None) -> Log:
     """Settle the rate, fill short dropouts and missing cells, and split at long gaps.
 
-    With `keep_holes`, a long stretch of missing cells stays NaN, and its rows stay. Only holes in
-    the first `n_judged` channels make a row unusable.
+    With `model_limits` the first channels are a model's, with these `Log.limits`. Only their holes
+    make a row unusable, and a long stretch of missing cells stays NaN.
     """
     if rows.time is None:
-        raise InputError(rows.stamps.question)
+        raise RateNeeded(rows.stamps.question)
+    n_judged = None if model_limits is None else len(model_limits)
     if len(rows.values) < 2:
         raise InputError("It has only 1 row.")
     notes = list(rows.notes)
@@ -126,10 +130,12 @@ def evenly_spaced(
     grid = find_grid(time)
     notes += grid.notes
     rate = _settled_rate(rows, grid.rate, rate, notes)
-    held = np.array([rows.columns.roles[name] is Role.MARKER for name in rows.channels])
-    held |= rows.lead.on_change
+    limits = np.full(len(rows.channels), np.nan)
+    limits[:n_judged] = np.nan if model_limits is None else model_limits
+    marks = [rows.columns.roles.get(name) is Role.MARKER for name in rows.channels]
+    limits[np.logical_or(marks, rows.lead.on_change)] = 0
     if (position := grid.position) is not None:
-        values, time = between(values, position, held), between(time, position)
+        values, time = between(values, position, limits), between(time, position)
         file_rows = np.searchsorted(position, file_rows, "right") - 1
     groups = np.zeros(len(values), np.intp)
     if len(grid.starts):
@@ -137,9 +143,18 @@ def evenly_spaced(
         groups[grid.starts] = 1
         groups = np.cumsum(groups)
     log = Log(
-        values, rows.channels, rate, time, groups, tuple(notes), rows.time, file_rows, usable, held
+        values,
+        rows.channels,
+        rate,
+        time,
+        groups,
+        tuple(notes),
+        rows.time,
+        file_rows,
+        usable,
+        limits,
     )
-    return log if complete.all() else _without_holes(log, keep_holes)
+    return log if complete.all() else _without_holes(log, model_limits is not None)
 
 
 def _finite_rows(values: Floats) -> Bools:
@@ -193,7 +208,7 @@ def _settled_rate(rows: Readings, measured: float, given: float | None, notes: l
 
 def _without_holes(log: Log, keep_long: bool) -> Log:
     names, notes = np.array(log.channels), list(log.notes)
-    filled = fill_cells(log.values, log.groups, longest_fill(log.rate), log.held)
+    filled = fill_cells(log.values, log.groups, longest_fill(log.rate), log.limits)
     if filled.any():
         notes.append(
             f"Filled {counted(filled.sum(), 'missing cell')} in {listed(names[filled > 0])}."

@@ -49,6 +49,11 @@ class Readings:
         """The row of `lead` behind each."""
         return np.arange(len(self.values)) if self.stamps.rows is None else self.stamps.rows
 
+    @property
+    def lines(self) -> Ints:
+        """The row of the file's table behind each."""
+        return self.rows if self.lead.lines is None else self.lead.lines[self.rows]
+
 
 def gather(
     columns: Columns,
@@ -64,6 +69,7 @@ def gather(
     lead = columns.table_of[max(chosen, key=lambda name: series[name].count())]
     if lead.on_change:  # Then the busiest key keeps time for all.
         lead = max((x for x in columns.tables if x.origin == lead.origin), key=lambda x: x.n_rows)
+    lead = next((table for table in columns.tables if table.topic == columns.lead), lead)
     in_lead = [series[name] for name in chosen if columns.table_of[name] is lead]
     others = [lead.columns[name] for name in columns.having(Role.SENSOR) if name in lead.columns]
     rows = None if lead.on_change else own_rows(in_lead, others)

@@ -1,6 +1,7 @@
 """A log at another rate, with no look ahead."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
@@ -12,31 +13,33 @@ from reafference.numerics.holes import between, jumps, longest_steps
 from reafference.numerics.recordings import recordings
 
 
-def at_rate(log: Log, rate: float) -> Log:
+def at_rate(log: Log, rate: float, n_before: int = 0) -> Log:
     """`log` at `rate` Hz. The new row of each file row depends on no later row of `log`.
 
     New rows lie on straight lines between the old. Where the rate falls by half or more, the old
-    rows are first averaged over one new period, so that vibration does not alias.
+    rows are first averaged over one new period, so that vibration does not alias. The first
+    recording began `n_before` rows earlier.
     """
     if not needs_resampling(log.rate, rate):
         return log
     step = log.rate / rate
     check_size(int(len(log.values) / step), len(log.channels))
-    parts = list(recordings(len(log.values), log.groups))
-    positions = [
-        np.minimum(
-            rows.start + step * np.arange(int((rows.stop - rows.start - 1) / step + 1e-6) + 1),
-            rows.stop - 1,
+    positions, firsts = [], []
+    for rows in recordings(len(log.values), log.groups):
+        origin = rows.start or -n_before
+        first, last = (
+            ceil((rows.start - origin) / step),
+            int((rows.stop - 1 - origin) / step + 1e-6),
         )
-        for rows in parts
-    ]
+        positions.append(origin + step * np.arange(first, last + 1))
+        firsts.append(np.full(len(positions[-1]), rows.start))
     position = np.concatenate(positions)
     whole = np.rint(position)
-    position = np.where(np.abs(position - whole) < 1e-6, whole, position)
-    values, width = between(log.values, position, log.held), int(step * (1 + SAME_RATE))
+    position = np.where(np.abs(position - whole) < 1e-6 * max(1, step), whole, position)
+    values, width = between(log.values, position, log.limits), int(step * (1 + SAME_RATE))
     if width > 1:
-        first = np.repeat([rows.start for rows in parts], list(map(len, positions)))
-        values = np.where(log.held, values, _trailing_mean(log.values, position, first, width))
+        means = _trailing_mean(log, position, np.concatenate(firsts), width)
+        values = np.where(log.limits == 0, values, means)
     return replace(
         log,
         values=values,
@@ -48,14 +51,14 @@ def at_rate(log: Log, rate: float) -> Log:
     )
 
 
-def _trailing_mean(values: Floats, position: Floats, first: Ints, width: int) -> Floats:
+def _trailing_mean(log: Log, position: Floats, first: Ints, width: int) -> Floats:
     """The mean of the `width` rows up to each `position`, or the middle one where they jump."""
-    total, jumped = np.zeros((len(position), values.shape[1])), np.zeros((1, 1), bool)
-    limits, later = longest_steps(values), None
+    total, jumped = np.zeros((len(position), len(log.channels))), np.zeros((1, 1), bool)
+    limits, later = longest_steps(log.values, log.limits), None
     for back in range(width):
-        now = between(values, np.maximum(position - back, first))
+        now = between(log.values, np.maximum(position - back, first), limits)
         if later is not None:
             jumped = jumped | jumps(now, later, limits)
         total, later = total + now, now
-    middle = values[np.maximum(position - (width - 1) / 2, first).astype(np.intp)]
+    middle = log.values[np.maximum(position - (width - 1) / 2, first).astype(np.intp)]
     return np.where(jumped, middle, total / width)

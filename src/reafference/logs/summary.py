@@ -1,8 +1,11 @@
 """What was understood of a log."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -11,13 +14,17 @@ from reafference.core.corpus import Corpus, Rows
 from reafference.errors import InputError
 from reafference.files import PathLike
 from reafference.logs.clock.columns import as_seconds
-from reafference.logs.columns import Columns, open_columns
-from reafference.logs.read import evenly_spaced
-from reafference.logs.readings import gather
+from reafference.logs.columns import Columns
+from reafference.logs.fleet import open_fleet
+from reafference.logs.read import Log, evenly_spaced
+from reafference.logs.readings import Readings, gather
 from reafference.logs.roles import Role, as_channel
-from reafference.logs.table import naming
-from reafference.numerics.arrays import Floats
+from reafference.logs.stretches import Stretch, in_stretches
+from reafference.logs.table import RawTable
 from reafference.numerics.recordings import recordings
+from reafference.wording import gathered
+
+_STAND_IN_RATE = 100.0  # Where none is known, it only says which holes are short.
 
 
 @dataclass(frozen=True)
@@ -27,12 +34,12 @@ class ColumnSummary:
     used: bool
     unit: str | None
     missing: int
-    min: float | None = None
-    max: float | None = None
-    constant: bool = False
-    saturates: bool = False
-    kind: str | None = None  # Of a channel in use, as a fit would find it.
-    kind_in_words: str | None = None
+    min: float | None
+    max: float | None
+    constant: bool
+    saturates: bool
+    kind: str | None  # Of a channel in use, as a fit would find it.
+    kind_in_words: str | None
 
 
 @dataclass(frozen=True)
@@ -73,72 +80,106 @@ def summarize_log(
     time: str | None = None,
 ) -> Summary:
     """Describe a log. The arguments are those of `read_log`, but a rate is not needed."""
-    with naming(path):
-        columns = open_columns(path, channels)
-        rows = gather(columns, columns.choose(channels), time, rate)
-        log = None if rows.time is None else evenly_spaced(rows, rate)
-    parts, gaps = [Recording(len(rows.values), None, None)], []
-    notes = [*rows.notes, rows.stamps.question]
-    if log:
-        spans = list(recordings(len(log.values), log.groups))
-        starts, ends = log.time[[s.start for s in spans]], log.time[[s.stop - 1 for s in spans]]
-        sizes = [span.stop - span.start for span in spans]
-        parts = list(map(Recording, sizes, starts.tolist(), ends.tolist()))
-        gaps, notes = (starts[1:] - ends[:-1]).tolist(), list(log.notes)
-    n_rows = sum(part.rows for part in parts)
-    described = {name: _describe(columns, name, name in rows.channels) for name in columns.roles}
-    used = Rows(log.values, groups=log.groups) if log else Rows(rows.values)
-    with suppress(InputError):  # Values that no fit takes have no kind.
-        corpus = Corpus([used], len(rows.channels), rows.channels)
-        kinds = find_kinds(corpus, log.rate if log else None)
-        for name, kind, text in zip(rows.channels, kinds.each, kinds.describe(), strict=True):
-            described[name] = replace(described[name], kind=kind.value, kind_in_words=text)
-    return Summary(
-        path=str(path),
-        rate=log.rate if log else None,
-        clock=rows.lead.name_of(rows.stamps.clock.field) if rows.stamps.clock else None,
-        rows=n_rows,
-        file_rows=rows.lead.n_rows,
-        seconds=n_rows / log.rate if log else None,
-        recordings=parts,
-        gaps=gaps,
-        channels=list(rows.channels),
-        columns=list(described.values()),
-        notes=notes,
-    )
+    questions = set()
+
+    def read(columns: Columns) -> tuple[Readings, Log]:
+        readings = gather(columns, chosen := columns.choose(channels), time, rate)
+        if readings.time is not None:
+            return readings, evenly_spaced(readings, rate)
+        questions.add(readings.stamps.question)
+        counted = gather(columns, chosen, "none", _STAND_IN_RATE)
+        return readings, evenly_spaced(counted, _STAND_IN_RATE)
+
+    def summarize(stretches: Iterator[Stretch]) -> Summary:
+        described: dict[str, _Column] = {}
+        parts: dict[int, Recording] = {}
+        notes, file_rows = {}, 0
+        for log, readings, n_shared, number, _ in stretches:
+            for name in readings.columns.roles:
+                described.setdefault(name, _Column(name)).add(readings.columns, n_shared)
+            for rows in recordings(len(log.values), log.groups):
+                start, end = (None, None) if questions else log.time[rows][[0, -1]].tolist()
+                part = parts.get(group := log.groups[rows.start], Recording(0, start, end))
+                parts[group] = Recording(part.rows + rows.stop - rows.start, part.start, end)
+            file_rows += readings.lead.n_rows - _n_above(readings.lead, n_shared)
+            notes[f"Part {number}"] = log.notes
+        known_rate, kinds = None if questions else log.rate, {}
+        with suppress(InputError):  # Values that no fit takes have no kind.
+            corpus = Corpus([Rows(log.values, groups=log.groups)], len(log.channels), log.channels)
+            if number > 1:
+                clock = "none" if questions else time
+                corpus = open_fleet([path], log.channels, log.rate, time=clock).corpus
+            found = find_kinds(corpus, known_rate)
+            kinds = dict(
+                zip(
+                    log.channels,
+                    zip(map(str, found.each), found.describe(), strict=True),
+                    strict=True,
+                )
+            )
+        n_rows = sum(part.rows for part in parts.values())
+        pairs = pairwise(parts.values())
+        return Summary(
+            path=str(path),
+            rate=known_rate,
+            clock=readings.lead.name_of(x.field) if (x := readings.stamps.clock) else None,
+            rows=n_rows,
+            file_rows=file_rows,
+            seconds=n_rows / known_rate if known_rate else None,
+            recordings=list(parts.values()),
+            gaps=[b.start - a.end for a, b in pairs if b.start is not None and a.end is not None],
+            channels=list(log.channels),
+            columns=[
+                x.summary(name in log.channels, kinds.get(name, (None, None)))
+                for name, x in described.items()
+            ],
+            notes=[*gathered(notes), *sorted(questions)[:1]],
+        )
+
+    return in_stretches(summarize, Path(path), channels, read)
 
 
-def saturates(values: Floats) -> bool:
-    """Whether values pile up at either end of their range, as where a sensor clips.
+class _Column:
+    """A column so far: what it lacks, and how often it has its lowest and its highest values."""
 
-    Examples
-    --------
-    >>> wave = np.sin(np.arange(1000) / 7)
-    >>> saturates(wave), saturates(wave.clip(-0.9, 0.9))
-    (False, True)
-    """
-    levels, counts = np.unique(values, return_counts=True)
-    if len(levels) < 16:
-        return False
-    # A wave lingers at its peaks too, but then the levels next to the last are crowded as well.
-    # A pile-up near zero is a force or a speed at rest.
-    limit = np.abs(levels).max()
-    return any(
-        crowd[0] >= max(3, 4 * crowd[1:6].mean()) and abs(level) >= limit / 2
-        for crowd, level in ((counts, levels[0]), (counts[::-1], levels[-1]))
-    )
+    def __init__(self, name: str) -> None:
+        self.name, self.role, self.missing = name, Role.EMPTY, 0
+        self.counts = Counter[float]()
+
+    def add(self, columns: Columns, n_shared: int) -> None:
+        table = columns.table_of[self.name]
+        column = table.columns[self.name][_n_above(table, n_shared) :]
+        self.unit = table.units.get(self.name)
+        self.role = columns.roles[self.name] if self.role is Role.EMPTY else self.role
+        numbers = column if self.role is Role.CLOCK else as_channel(column)
+        if numbers is None:
+            self.missing += column.null_count()
+            return
+        values = as_seconds(numbers)
+        levels, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+        self.missing += len(column) - int(counts.sum())
+        ends = np.r_[:8, -8:0] if len(levels) > 16 else slice(None)
+        self.counts.update(dict(zip(levels[ends].tolist(), counts[ends].tolist(), strict=True)))
+
+    def summary(self, used: bool, kind: tuple[str | None, str | None]) -> ColumnSummary:
+        levels = sorted(self.counts)
+        low, high = min(levels, default=None), max(levels, default=None)
+        clips = (
+            self.role is Role.SENSOR
+            and len(levels) >= 16
+            and any(map(self._piles_up, (levels, levels[::-1])))
+        )
+        facts = self.missing, low, high, len(levels) == 1, clips
+        return ColumnSummary(self.name, self.role.value, used, self.unit, *facts, *kind)
+
+    def _piles_up(self, levels: list[float]) -> bool:
+        """Whether values crowd at the first of the `levels`, as where a sensor clips."""
+        # A wave lingers at its peaks too, but then the next levels are crowded as well. A pile-up
+        # near zero is a force or a speed at rest.
+        crowd, *others = (self.counts[level] for level in levels[:6])
+        return crowd >= max(3, 4 * sum(others) / 5) and 2 * abs(levels[0]) >= abs(levels[-1])
 
 
-def _describe(columns: Columns, name: str, used: bool) -> ColumnSummary:
-    table, role = columns.table_of[name], columns.roles[name]
-    column, unit = table.columns[name], table.units.get(name)
-    numbers = column if role is Role.CLOCK else as_channel(column)
-    if numbers is None or role is Role.EMPTY:
-        missing = len(column) if role is Role.EMPTY else column.null_count()
-        return ColumnSummary(name, role.value, used, unit, missing)
-    values = as_seconds(numbers)
-    values = values[np.isfinite(values)]
-    low, high = (float(values.min()), float(values.max())) if len(values) else (None, None)
-    clips = role is Role.SENSOR and saturates(values)
-    missing = len(column) - len(values)
-    return ColumnSummary(name, role.value, used, unit, missing, low, high, low == high, clips)
+def _n_above(table: RawTable, line: int) -> int:
+    """How many of the table's rows lie above that `line` of the table that it is a source of."""
+    return line if table.lines is None else int(np.searchsorted(table.lines, line))

@@ -1,5 +1,7 @@
-"""Large text and Parquet files as pieces, each of which is read like a log of its own."""
+"""Large text and Parquet files as pieces, each of which is a table by itself."""
 
+import re
+from collections import Counter
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -31,28 +33,35 @@ class Piece(NamedTuple):
 
 def pieces_of(path: Path) -> list[Piece]:
     """Pieces of about one size, or none if the file is small or can only be read whole."""
-    known = format_of(path)
+    known, size = format_of(path), path.stat().st_size
     if known is PARQUET:
         n_rows, n_columns = parquet.shape_of(path)
-        cuts = _cuts(0, n_rows, max(8 * n_rows * n_columns, path.stat().st_size))
+        cuts = _cuts(0, n_rows, max(8 * n_rows * n_columns, size))
         return [Piece(range(*pair)) for pair in pairwise(cuts)]
-    size = path.stat().st_size
     if known is not TEXT or size <= PIECE_BYTES or ardupilot.is_text(path):
         return []
     with path.open("rb") as file:
         head, encoding = first_lines(file)
         file.seek(0)
-        start = file.read(2**12)
-        if encoding == "utf_16" or (
-            b"\r" in start and start.count(b"\r") != start.count(b"\r\n") + start.endswith(b"\r")
-        ):
+        if encoding == "utf_16" or re.search(rb"\r[^\n]", file.read(2**16)):
             return []
-        table = find_table(head)
         file.seek(0)
-        header = b"".join(islice(file, table[1].start if table else 0))
-        first, *inner, last = _cuts(len(header), size, size)
-        cuts = [first, *(file.seek(cut) + len(file.readline()) for cut in inner), last]
+        # A row of named values may take several lines. It opens with the first that recurs.
+        labels = [] if (table := find_table(head)) else list(map(_letters, islice(file, len(head))))
+        opening = next((x for x, count in Counter(labels).items() if x and count > 9), None)
+        file.seek(0)
+        n_above = table[1].start if table else labels.index(opening) if opening else 0
+        header = b"".join(islice(file, n_above))
+        cuts = _cuts(len(header), size, size)
+        for index in range(1, len(cuts) - 1):
+            cuts[index] = file.seek(cuts[index]) + len(file.readline())
+            while opening and (line := file.readline()) and _letters(line) != opening:
+                cuts[index] += len(line)
     return [Piece(range(*pair), header) for pair in pairwise(cuts)]
+
+
+def _letters(line: bytes) -> bytes:
+    return re.sub(rb"[^A-Za-z]", b"", line)
 
 
 def _cuts(start: int, stop: int, n_bytes: int) -> list[int]:

@@ -143,7 +143,8 @@ class LiveRecording:
         if self._hole:
             if len(self._hole) <= self._longest_fill:
                 rows = np.array([self._whole, *self._hole, sample])
-                fill_cells(rows, np.zeros(len(rows), np.intp), len(rows), self._held)
+                limits = np.where(self._held, 0, np.nan)
+                fill_cells(rows, np.zeros(len(rows), np.intp), len(rows), limits)
                 self._rewind(rows[1:-1])
             self._hole = []
         self._whole = sample
