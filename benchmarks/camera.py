@@ -21,9 +21,9 @@ import numpy as np
 
 import reafference as rf
 from benchmarks.harness import Table, shared_data
-from reafference.forward.crossings import CROSSING_FRAMES, with_square
-from reafference.forward.flow.judging import LastDenseFlow, fit_flow
-from reafference.forward.lazy_frames import LazyFrames, stacked
+from reafference.forward.camera.evidence import CROSSING_FRAMES, with_square
+from reafference.forward.flow.fit import LastDenseFlow, fit_flow
+from reafference.forward.frames import LazyFrames, stacked
 from reafference.logs.video.options import ReadOptions
 from reafference.logs.video.read import match_logs, read_footages
 from reafference.sim.retina import Retina, load_scene, random_actions

@@ -8,9 +8,9 @@ from scipy.optimize import nnls
 from sklearn.decomposition import NMF
 
 from benchmarks.harness import shared_data
-from reafference.forward.commands import Actions
 from reafference.forward.low_rank.factorisation import keep_brightness
 from reafference.forward.low_rank.gradient import random_start
+from reafference.forward.low_rank.model import FrozenLowRank
 from reafference.forward.low_rank.objective import (
     Batch,
     Factors,
@@ -18,8 +18,8 @@ from reafference.forward.low_rank.objective import (
     chunk_rows,
     transposed,
 )
-from reafference.forward.models import FrozenLowRank
-from reafference.forward.samples import Regression
+from reafference.forward.sparse.actions import Actions
+from reafference.forward.sparse.problem import Regression
 from reafference.numerics.jit import kernel
 from reafference.sim.retina import load_scene
 

@@ -24,7 +24,7 @@ from benchmarks.forward_peers import (
 )
 from benchmarks.harness import Table, best_time
 from reafference.forward.low_rank.factorisation import factorise
-from reafference.forward.models import FrozenLowRank
+from reafference.forward.low_rank.model import FrozenLowRank
 from reafference.sim.retina import SMALL_ACTIONS, Retina
 
 RANK, ITERATIONS = 16, 10_000

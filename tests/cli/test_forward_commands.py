@@ -7,10 +7,10 @@ from PIL import Image
 
 from reafference.cli.main import main
 from reafference.core.model_file import load, save
-from reafference.forward.camera_frames import resized
+from reafference.forward.frames import resized
 from reafference.forward.motion.estimator import MotionDetector
-from reafference.forward.sparse import SparseForwardModel
-from reafference.forward.transitions import transitions
+from reafference.forward.pairing.transitions import transitions
+from reafference.forward.sparse.estimator import SparseForwardModel
 from reafference.sim.retina import SMALL_ACTIONS, Retina, load_scene
 
 NAMES = ["<b>pan $x$", "tilt"]

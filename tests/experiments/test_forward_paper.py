@@ -5,8 +5,8 @@ import pytest
 
 from reafference.experiments.forward.paper import Plan, default_scene, reproduce
 from reafference.experiments.forward.runs import arrow_cosine
-from reafference.forward.models import FrozenLowRank
-from reafference.forward.sparse import SparseForwardModel
+from reafference.forward.low_rank.model import FrozenLowRank
+from reafference.forward.sparse.estimator import SparseForwardModel
 from reafference.sim.retina import Retina
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import reafference as rf
-from reafference.forward.command_space import is_discrete
+from reafference.forward.commands import is_discrete
 from reafference.sim.retina import SMALL_ACTIONS, Retina, load_scene, random_actions
 
 SCENE, RETINA = load_scene(), Retina.grid(9)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import RegularGridInterpolator
 
 from reafference.errors import InputError
-from reafference.forward.commands import Actions, Knots
+from reafference.forward.sparse.actions import Actions, Knots
 
 GRID = Actions(np.array(list(product([-2.0, 0.0, 2.0], [0.8, 1.2]))))
 CROSS = Actions(np.array([[-1.0, 0], [0, -1], [0, 0], [0, 1], [1, 0]]))

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 import reafference as rf
-from reafference.forward.crossings import with_square
+from reafference.forward.camera.evidence import with_square
 from reafference.forward.flow.images import followed_by, warp
-from reafference.forward.footage import Footage
-from reafference.forward.runs import excerpt, played, runs_of
+from reafference.forward.pairing.footage import Footage
+from reafference.forward.pairing.runs import excerpt, played, runs_of
 from reafference.sim.intruder import with_intruder
 from reafference.sim.retina import Retina, load_scene, random_actions
 

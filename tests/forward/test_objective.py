@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reafference.forward.commands import Actions
 from reafference.forward.low_rank import gradient, refinement
 from reafference.forward.low_rank.objective import Batch, Factors, chunk_rows
-from reafference.forward.resolution import place_knots
-from reafference.forward.samples import Regression
+from reafference.forward.sparse.actions import Actions
+from reafference.forward.sparse.problem import Regression
+from reafference.forward.sparse.resolution import place_knots
 
 
 def problem(continuous, seed=0):

@@ -5,9 +5,10 @@ import pytest
 from scipy.spatial.distance import pdist
 from sklearn.linear_model import Ridge
 
-from reafference.forward.baselines import PENALTIES, Transitions, ridge_error
-from reafference.forward.commands import Actions
-from reafference.forward.sensor_map import SensorMap
+from reafference.forward.motion.fit import PENALTIES, ridge_error
+from reafference.forward.page.filmstrip import SensorMap
+from reafference.forward.pairing.transitions import Transitions
+from reafference.forward.sparse.actions import Actions
 from reafference.sim.retina import STILL, Retina, load_scene
 
 

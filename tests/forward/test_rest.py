@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import reafference as rf
-from reafference.forward.fitting import CameraRecipe, fit_camera
-from reafference.forward.footage import Footage
+from reafference.forward.camera.fit import CameraRecipe, fit_camera
+from reafference.forward.pairing.footage import Footage
 from reafference.sim.retina import Retina, load_scene
 
 SCENE, RETINA = load_scene(), Retina.grid(10, 8, 3)

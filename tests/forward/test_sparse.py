@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import nnls
 
 import reafference as rf
-from reafference.forward.samples import Share
+from reafference.forward.sparse.problem import Share
 from reafference.sim.retina import SMALL_ACTIONS, Retina, load_scene
 
 SCENE = load_scene()

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter1d
 
 from reafference.errors import InputError
-from reafference.forward.delay import DelayCurve
-from reafference.forward.transitions import transitions
+from reafference.forward.pairing.delay import DelayCurve
+from reafference.forward.pairing.transitions import transitions
 
 
 def ring(steps, delay, seed=0):

@@ -12,7 +12,7 @@ from rosbags.rosbag1 import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from reafference.errors import InputError
-from reafference.forward.transitions import pair_footages
+from reafference.forward.pairing.transitions import pair_footages
 from reafference.logs.video.options import ReadOptions
 from reafference.logs.video.read import match_logs, read_footages
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reafference.forward.models import FrozenLowRank
+from reafference.forward.low_rank.model import FrozenLowRank
 from reafference.numerics.arrays import Floats
 
 

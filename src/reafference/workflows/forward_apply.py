@@ -9,18 +9,16 @@ from numpy.typing import ArrayLike
 from reafference.core.model_file import load
 from reafference.errors import InputError
 from reafference.files import atomic_write, output_kind, refuse_overwrite, require_replaceable
-from reafference.forward.camera import Camera
-from reafference.forward.camera_frames import size_text, target_shape
-from reafference.forward.delay import delay_curve
+from reafference.forward.camera.watching import Watched
 from reafference.forward.flow.model import FrozenFlow
-from reafference.forward.footage import Footage
-from reafference.forward.lazy_frames import stacked
-from reafference.forward.motion.model import FrozenMotion, wrong_units
+from reafference.forward.frames import size_text, stacked, target_shape, wrong_units
+from reafference.forward.motion.camera import Camera
+from reafference.forward.motion.model import FrozenMotion
 from reafference.forward.page import apply as page
-from reafference.forward.runs import Run, runs_of
-from reafference.forward.sensor_map import SensorMap
-from reafference.forward.transitions import MAX_DELAY
-from reafference.forward.watching import Watched
+from reafference.forward.page.filmstrip import SensorMap
+from reafference.forward.pairing.delay import MAX_DELAY, delay_curve
+from reafference.forward.pairing.footage import Footage
+from reafference.forward.pairing.runs import Run, runs_of
 from reafference.logs.results import write_csv
 from reafference.logs.video.options import ReadOptions
 from reafference.logs.video.read import Source, read_footage, require_same_rate

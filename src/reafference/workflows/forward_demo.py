@@ -9,12 +9,12 @@ from PIL import Image, ImageDraw
 
 from reafference.core.model_file import save
 from reafference.files import page_beside
-from reafference.forward.fitting import CameraRecipe, fit_camera
-from reafference.forward.footage import Footage
+from reafference.forward.camera.fit import CameraRecipe, fit_camera
+from reafference.forward.camera.watching import Watched
 from reafference.forward.page.apply import draw_watched
 from reafference.forward.page.fit import write_fit_page
-from reafference.forward.runs import runs_of
-from reafference.forward.watching import Watched
+from reafference.forward.pairing.footage import Footage
+from reafference.forward.pairing.runs import runs_of
 from reafference.numerics.arrays import Floats
 from reafference.report import page
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from reafference.experiments.forward.runs import FIELDS, RANDOM, SMALL_RETINA, WARM, SmallRun
 from reafference.forward.geometry import field_arrows, motion_arrows
-from reafference.forward.models import FrozenLowRank
+from reafference.forward.low_rank.model import FrozenLowRank
 from reafference.forward.page.fields import (
     arrows_figure,
     command_text,

@@ -9,16 +9,12 @@ from typing import Any
 import numpy as np
 
 from reafference.experiments.forward.figures import full_size_sections, small_sections
-from reafference.experiments.forward.runs import (
-    N_TEST_SAMPLES,
-    NEAR,
-    describe,
-    run_small,
-)
+from reafference.experiments.forward.runs import N_TEST_SAMPLES, NEAR, describe, run_small
 from reafference.files import atomic_write
-from reafference.forward.baselines import FRAME_MEAN, trivial_errors
+from reafference.forward.camera.evidence import FRAME_MEAN
 from reafference.forward.low_rank.estimator import LowRankForwardModel
-from reafference.forward.samples import Transitions
+from reafference.forward.motion.fit import trivial_errors
+from reafference.forward.pairing.transitions import Transitions
 from reafference.numerics.arrays import Floats
 from reafference.report.page import Section, Verdict, write_page
 from reafference.report.table import Table

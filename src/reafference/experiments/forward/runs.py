@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from reafference.forward.baselines import trivial_errors
 from reafference.forward.geometry import centres, explained_share, motion_arrows
 from reafference.forward.low_rank.estimator import LowRankForwardModel
 from reafference.forward.low_rank.history import History
-from reafference.forward.models import FrozenLowRank
-from reafference.forward.samples import Transitions
+from reafference.forward.low_rank.model import FrozenLowRank
+from reafference.forward.motion.fit import trivial_errors
+from reafference.forward.pairing.transitions import Transitions
 from reafference.numerics.arrays import Floats, Ints
 from reafference.sim.retina import ACTION_NAMES, SMALL_ACTIONS, Retina
 

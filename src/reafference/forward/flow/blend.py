@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from reafference.forward.flow.images import warp
-from reafference.forward.lazy_frames import Frame
+from reafference.forward.frames import Frame
 from reafference.numerics.arrays import Floats
 
 # Each row is a flow, in shares of: the robot's expected flow, the last flow's rest, the last

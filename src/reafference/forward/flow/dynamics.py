@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from reafference.core.frozen import Frozen
-from reafference.forward.command_code import CommandCode
+from reafference.forward.commands import CommandCode
 from reafference.numerics.arrays import Floats
 
 N_PAST = 3

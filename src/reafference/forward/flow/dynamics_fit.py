@@ -7,9 +7,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from reafference.forward.command_code import CommandCode
-from reafference.forward.delay import EARLIEST, DelayCurve
+from reafference.forward.commands import CommandCode
 from reafference.forward.flow.dynamics import N_PAST, Dynamics, terms
+from reafference.forward.pairing.delay import EARLIEST, DelayCurve
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.folds import N_FOLDS
 

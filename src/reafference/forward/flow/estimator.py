@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from reafference.errors import InputError
-from reafference.forward.flow.judging import fit_flow
+from reafference.forward.flow.fit import fit_flow
 from reafference.forward.flow.stream import FlowStream
-from reafference.forward.footage import Footage, as_times
-from reafference.forward.models import as_frames
-from reafference.forward.transitions import MAX_DELAY
+from reafference.forward.frames import as_frames
+from reafference.forward.pairing.delay import MAX_DELAY
+from reafference.forward.pairing.footage import Footage, as_times
 from reafference.numerics.arrays import Bools, Floats
 
 

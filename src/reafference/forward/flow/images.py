@@ -10,8 +10,7 @@ from math import isfinite, prod, sqrt
 import cv2
 import numpy as np
 
-from reafference.forward.camera_frames import LUMA, SMALLEST_SIDE
-from reafference.forward.lazy_frames import Frame
+from reafference.forward.frames import LUMA, SMALLEST_SIDE, Frame
 from reafference.numerics.arrays import Floats
 
 Shape = tuple[int, ...]

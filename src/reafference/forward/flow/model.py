@@ -10,18 +10,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.camera_frames import filled, is_colour, size_text
+from reafference.forward.camera.model import FAULT_SURPRISE, CameraHealth
 from reafference.forward.flow.blend import blended
 from reafference.forward.flow.dynamics import Dynamics
 from reafference.forward.flow.fields import FlowFields
 from reafference.forward.flow.images import Shape, working_picture
-from reafference.forward.flow.limits import COASTING, CueLimits
-from reafference.forward.flow.sight import BETTER, NEW, TRACKED, UNEXPLAINED, Sight
+from reafference.forward.flow.sight import (
+    BETTER,
+    COASTING,
+    NEW,
+    TRACKED,
+    UNEXPLAINED,
+    CueLimits,
+    Sight,
+)
 from reafference.forward.flow.stream import FlowStream
-from reafference.forward.health import CameraHealth
-from reafference.forward.lazy_frames import Frame
-from reafference.forward.models import as_frames
-from reafference.forward.stream import FAULT_SURPRISE
+from reafference.forward.frames import Frame, as_frames, filled, is_colour, size_text
 from reafference.numerics.arrays import Bools, Floats
 
 # Driving into light or shade changes a wide area at once. A stream that moves can afford to ask

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reafference.errors import InputError
+from reafference.forward.camera.model import CameraStream
 from reafference.forward.flow.blend import blended, flow_parts
 from reafference.forward.flow.dynamics import N_PAST
 from reafference.forward.flow.images import followed_by
-from reafference.forward.flow.limits import COASTING
-from reafference.forward.flow.sight import Sight
-from reafference.forward.lazy_frames import Frame
-from reafference.forward.stream import CameraStream
+from reafference.forward.flow.sight import COASTING, Sight
+from reafference.forward.frames import Frame
 from reafference.numerics.arrays import Floats
 
 if TYPE_CHECKING:

@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reafference.errors import InputError, require_counts
-from reafference.forward.base import ForwardEstimator
 from reafference.forward.low_rank.factorisation import factorise, keep_brightness
 from reafference.forward.low_rank.field_start import field_start
 from reafference.forward.low_rank.gradient import descend, random_start
 from reafference.forward.low_rank.history import History, Recorder
+from reafference.forward.low_rank.model import FrozenLowRank
 from reafference.forward.low_rank.objective import Factors
 from reafference.forward.low_rank.refinement import refine, split_rows
-from reafference.forward.models import FrozenLowRank
-from reafference.forward.rest import resting_commands
-from reafference.forward.samples import Regression, check_triplets
+from reafference.forward.sparse.estimator import ForwardEstimator, check_triplets
+from reafference.forward.sparse.problem import Regression
+from reafference.forward.sparse.rest import resting_commands
 from reafference.numerics.arrays import Floats
 
 SOLVERS = ("fields", "nmf", "gradient")

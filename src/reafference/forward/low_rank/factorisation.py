@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from reafference.forward.low_rank.objective import Factors
-from reafference.forward.per_action import solve_actions
-from reafference.forward.samples import Regression
+from reafference.forward.sparse.problem import Regression, solve_actions
 from reafference.numerics.arrays import Bools, Floats
 from reafference.numerics.nmf import sparse_nmf
 from reafference.numerics.nnls import nnls_dense

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from reafference.forward.frames import blocks
 from reafference.forward.low_rank.objective import Factors
-from reafference.forward.models import blocks
-from reafference.forward.samples import Regression, Share
+from reafference.forward.sparse.problem import Regression, Share
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.clusters import cluster
 from reafference.numerics.nnls import nnls_dense

@@ -13,7 +13,7 @@ from reafference.forward.low_rank.objective import (
     chunk_rows,
     transposed,
 )
-from reafference.forward.samples import Regression
+from reafference.forward.sparse.problem import Regression
 from reafference.numerics.arrays import Floats, Ints
 
 _FIRST_STEP, _GROWTH, _HALVINGS = 4e-6, 1.5, 40

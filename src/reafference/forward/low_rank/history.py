@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from reafference.forward.low_rank.model import FrozenLowRank
 from reafference.forward.low_rank.objective import Factors
-from reafference.forward.models import FrozenLowRank
 from reafference.numerics.arrays import Floats, Ints
 
 

@@ -5,13 +5,16 @@ A continuous command blends the actions at the corners of its cell; a discrete o
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from reafference.forward.models import blocks
-from reafference.forward.samples import Regression, rank_within
+from reafference.forward.frames import blocks
+from reafference.forward.sparse.problem import Regression
 from reafference.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    pass
 
 
 class Factors(NamedTuple):
@@ -139,3 +142,12 @@ def transposed(factors: Factors, dtype: type) -> Factors:
     """A copy with each P[j] transposed: into the form that `Batch` works on, or back."""
     sensory, motor, predictors = factors
     return Factors(*(np.array(part, dtype, order="C") for part in (sensory, motor, predictors.mT)))
+
+
+def rank_within(groups: Ints) -> tuple[Ints, Ints]:
+    """For each row, how many earlier rows are of its group, and how many in all."""
+    counts = np.bincount(groups)
+    rank = np.empty(len(groups), np.intp)
+    firsts = (counts.cumsum() - counts).repeat(counts)
+    rank[groups.argsort(kind="stable")] = np.arange(len(groups)) - firsts
+    return rank, counts[groups]

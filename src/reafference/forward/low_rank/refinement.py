@@ -19,9 +19,10 @@ from reafference.forward.low_rank.objective import (
     Factors,
     Projection,
     chunk_rows,
+    rank_within,
     transposed,
 )
-from reafference.forward.samples import Regression, rank_within
+from reafference.forward.sparse.problem import Regression
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.jit import kernel
 

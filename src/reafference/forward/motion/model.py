@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.models import FrozenForward, as_frames, blocks
+from reafference.forward.frames import as_frames, blocks, wrong_units
+from reafference.forward.sparse.model import FrozenForward
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.jit import kernel
 
@@ -116,15 +117,6 @@ class FrozenMotion(Frozen, kind="motion"):
             pooled,
             predicted,
         )
-
-
-def wrong_units(usual_contrast: float, frames: NDArray[Any]) -> str | None:
-    """Why `frames` cannot be in the units of training, if so: one of them runs from 0 to 1."""
-    if frames.dtype.kind == "f" and usual_contrast > 4 and 0 < frames.max(initial=0) <= 1:
-        return "The frames lie between 0 and 1, unlike in training. Give them in the same units."
-    if frames.dtype.kind == "u" and usual_contrast < 0.5 and frames.std() > 30 * usual_contrast:
-        return "The frames vary far more than those in training. Give them in the same units."
-    return None
 
 
 def check_false_alarm_rate(rate: float) -> None:

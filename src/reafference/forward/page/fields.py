@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
 from reafference.forward.geometry import centres
-from reafference.forward.models import FrozenLowRank
+from reafference.forward.low_rank.model import FrozenLowRank
 from reafference.numerics.arrays import Floats, Ints
 from reafference.report.page import INK, OURS, plot_style
 

@@ -7,17 +7,11 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.figure import Figure
 
-from reafference.forward.baselines import (
-    FRAME_MEAN,
-    NO_CHANGE,
-    SPARSE,
-)
-from reafference.forward.camera_fit import CameraFit
-from reafference.forward.delay import DelayCurve
+from reafference.forward.camera.evidence import FRAME_MEAN, NO_CHANGE, SPARSE, CameraFit
 from reafference.forward.flow.model import FrozenFlow
+from reafference.forward.frames import Frame
 from reafference.forward.geometry import centres, motion_arrows
 from reafference.forward.low_rank.estimator import LowRankForwardModel
-from reafference.forward.models import FrozenForward
 from reafference.forward.page.fields import (
     MAX_DIMENSIONS,
     arrows_figure,
@@ -25,13 +19,16 @@ from reafference.forward.page.fields import (
     fields_figure,
     history_figure,
 )
-from reafference.forward.page.filmstrip import filmstrip
-from reafference.forward.page.flow import flow_section
+from reafference.forward.page.filmstrip import as_colours, filmstrip, shades
+from reafference.forward.pairing.delay import DelayCurve
+from reafference.forward.sparse.model import FrozenForward
 from reafference.numerics.arrays import Floats, Ints
 from reafference.report.page import ALARM, INK, Section, Verdict, plot_style, write_page
 from reafference.wording import listed
 
 N_ARROW_PANELS = 8
+
+N_DRAWN = 4
 
 
 def write_fit_page(fitted: CameraFit, path: Path, more: Sequence[Section] = ()) -> None:
@@ -172,3 +169,40 @@ def _flow(model: FrozenForward, command: Any, positions: Floats) -> Floats:
 def _spread(items: Ints, count: int) -> Ints:
     """Up to `count` of the items, evenly from first to last."""
     return items[np.unique(np.linspace(0, len(items) - 1, count).round().astype(int))]
+
+
+def flow_section(model: FrozenFlow, frame: Frame) -> Section:
+    text = (
+        f"The robot's own motion is a mix of {len(model.fields.fields)} fields of flow, each with "
+        "either sign. These are the strongest, with how far they usually move the picture."
+    )
+    return Section("Flow fields", [text, _fields_figure(model, frame)])
+
+
+@plot_style()
+def _fields_figure(model: FrozenFlow, frame: Frame) -> Figure:
+    height, width = model.frame_shape
+    figure = Figure(figsize=(10, min(2.4 * height / width, 4) + 0.4), layout="constrained")
+    background = as_colours(frame, *shades(frame)) // 2
+    sizes = model.fields.sizes * width / model.fields.shape[1]
+    for axes, field, size in zip(
+        figure.subplots(1, N_DRAWN), model.fields.fields, sizes, strict=False
+    ):
+        rows, columns = field.shape[:2]
+        y, x = np.indices((rows, columns)) + 0.5
+        arrows = -field / (np.abs(field).max() or 1)
+        axes.imshow(
+            background, extent=(0, columns, rows, 0), aspect=height / width * columns / rows
+        )
+        axes.quiver(
+            x,
+            y,
+            *arrows.transpose(2, 0, 1),
+            color="white",
+            angles="xy",
+            scale_units="xy",
+            scale=0.7,
+        )
+        axes.set_title(f"{size:.2g} pixels a frame")
+        axes.set_axis_off()
+    return figure

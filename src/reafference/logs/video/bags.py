@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from reafference.errors import InputError
-from reafference.forward.footage import Footage
-from reafference.forward.lazy_frames import Frame, LazyFrames
+from reafference.forward.frames import Frame, LazyFrames
+from reafference.forward.pairing.footage import Footage
 from reafference.logs.columns import open_columns
 from reafference.logs.formats.ros import open_bag
 from reafference.logs.table import RECEIVED
 from reafference.logs.video.commands import read_commands
-from reafference.logs.video.images import read_image
+from reafference.logs.video.media import read_image
 from reafference.logs.video.options import ReadOptions, choose_camera
 from reafference.numerics.arrays import Ints
 from reafference.wording import listed

@@ -12,11 +12,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from reafference.errors import InputError
-from reafference.forward.footage import Footage
+from reafference.forward.pairing.footage import Footage
 from reafference.logs.columns import Columns
 from reafference.logs.roles import Role
 from reafference.logs.video.commands import read_commands
-from reafference.logs.video.images import IMAGE_ENDINGS, is_image, numbers_in_names, open_images
+from reafference.logs.video.media import IMAGE_ENDINGS, is_image, numbers_in_names, open_images
 from reafference.logs.video.options import ReadOptions, choose_camera
 from reafference.numerics.arrays import Bools, Floats
 from reafference.wording import counted, listed

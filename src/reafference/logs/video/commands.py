@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from reafference.errors import InputError
-from reafference.forward.footage import Footage
-from reafference.forward.lazy_frames import LazyFrames
+from reafference.forward.frames import LazyFrames
+from reafference.forward.pairing.footage import Footage
 from reafference.logs.columns import Columns
 from reafference.logs.readings import Readings, gather
 from reafference.logs.roles import Role

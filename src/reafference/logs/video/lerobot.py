@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 
 from reafference.errors import InputError
-from reafference.forward.footage import Footage
-from reafference.forward.lazy_frames import Frame, LazyFrames, frames_at, joined
+from reafference.forward.frames import Frame, LazyFrames, frames_at, joined
+from reafference.forward.pairing.footage import Footage
 from reafference.logs.table import parsing
-from reafference.logs.video.images import read_image
-from reafference.logs.video.movies import video_frames
+from reafference.logs.video.media import read_image, video_frames
 from reafference.logs.video.options import ReadOptions, choose_camera, choose_names
 from reafference.numerics.arrays import Ints
 

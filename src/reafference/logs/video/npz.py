@@ -13,9 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reafference.errors import InputError
-from reafference.forward.camera_frames import size_text, without_colour
-from reafference.forward.footage import Footage, as_times
-from reafference.forward.lazy_frames import Frame, Frames, LazyFrames
+from reafference.forward.frames import Frame, Frames, LazyFrames, size_text, without_colour
+from reafference.forward.pairing.footage import Footage, as_times
 from reafference.logs.video.options import choose_names
 from reafference.numerics.arrays import Floats, Ints
 

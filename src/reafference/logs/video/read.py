@@ -6,18 +6,16 @@ from pathlib import Path
 
 from reafference.errors import InputError, require_positive
 from reafference.files import is_own
-from reafference.forward.camera_frames import filled
-from reafference.forward.footage import Footage
-from reafference.forward.lazy_frames import converted
+from reafference.forward.frames import converted, filled
+from reafference.forward.pairing.footage import Footage
 from reafference.logs.columns import open_columns
 from reafference.logs.formats.registry import BAG, ENDINGS, TABLE_ENDINGS, is_bag_folder
 from reafference.logs.table import naming
 from reafference.logs.video.bags import read_bag
 from reafference.logs.video.catalog import image_columns, read_catalog
 from reafference.logs.video.commands import with_commands
-from reafference.logs.video.images import is_image, open_folder
 from reafference.logs.video.lerobot import is_lerobot, read_lerobot
-from reafference.logs.video.movies import open_video
+from reafference.logs.video.media import is_image, open_folder, open_video
 from reafference.logs.video.npz import is_npz, read_npz
 from reafference.logs.video.options import ReadOptions
 from reafference.logs.video.sensor_columns import read_sensor_columns

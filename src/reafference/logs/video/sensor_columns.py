@@ -6,8 +6,8 @@ from collections import defaultdict
 import numpy as np
 
 from reafference.errors import InputError
-from reafference.forward.footage import Footage
-from reafference.forward.lazy_frames import LazyFrames
+from reafference.forward.frames import LazyFrames
+from reafference.forward.pairing.footage import Footage
 from reafference.logs.columns import Columns
 from reafference.logs.readings import gather
 from reafference.logs.roles import Role

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from reafference.errors import InputError
-from reafference.forward.footage import Footage
+from reafference.forward.pairing.footage import Footage
 from reafference.logs.table import parsing
 from reafference.logs.video.catalog import named_footage
-from reafference.logs.video.images import is_image
+from reafference.logs.video.media import is_image
 from reafference.logs.video.options import ReadOptions, choose_camera, choose_names
 from reafference.numerics.holes import forward_filled
 

@@ -1,14 +1,15 @@
-"""Whether a camera still sees: a black or frozen picture is an alarm, however well predicted."""
+"""What every model that `forward fit` saves has: names, a stream, and a check on the camera."""
 
 from dataclasses import dataclass
 from math import sqrt
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter1d
 
 from reafference.core.frozen import Frozen
-from reafference.forward.command_code import CommandCode
-from reafference.forward.lazy_frames import Frame
+from reafference.forward.commands import CommandCode
+from reafference.forward.frames import Frame
 from reafference.numerics.arrays import Bools, Floats
 
 BLANK, FROZEN = "blank", "frozen"
@@ -17,6 +18,9 @@ BLANK_CONTRAST, REPEAT_CHANGE, QUIET_CHANGE = 0.2, 0.02, 0.1
 MOST_EXAMPLES = 256
 # A camera that drops a frame or two has not frozen.
 FEWEST_REPEATS, RARE_REPEATS = 3, 0.005
+
+# The surprise of every pixel of a blank or frozen frame.
+FAULT_SURPRISE = 2.0
 
 
 def vitals(before: Frame, after: Frame) -> tuple[float, float]:
@@ -101,3 +105,46 @@ class CameraHealth(Frozen, kind="camera_health"):
 def _examples(drives: Floats) -> Floats:
     distinct = np.unique(drives, axis=0)
     return distinct[:: len(distinct) // MOST_EXAMPLES + 1]
+
+
+class CameraStream:
+    """Takes each frame with the command that was logged with it, and predicts the next frame.
+
+    Attributes
+    ----------
+    alarm : bool
+        Whether the last frame held something that the robot's own movement does not explain.
+    surprise : ndarray
+        How unexpected each of its pixels was. Above 1 is an alarm.
+    fault : {"blank", "frozen", None}
+        What is wrong with the camera itself. That is an alarm too.
+    judged : bool
+        False for the first frames, until one has a predecessor and the command that acted on it.
+    """
+
+    def __init__(self, health: CameraHealth | None, shape: tuple[int, ...]) -> None:
+        self._health, self._repeats = health, 0
+        self.fault: str | None = None
+        self.judged = False
+        #: `surprise` at the size at which it was computed.
+        self.coarse_surprise: Floats = np.zeros(shape, np.float32)
+
+    def step(self, frame: ArrayLike, command: ArrayLike) -> Floats:
+        """Judge `frame`, and return the one that is expected next."""
+        raise NotImplementedError
+
+    @property
+    def surprise(self) -> Floats:
+        raise NotImplementedError
+
+    @property
+    def alarm(self) -> bool:
+        return bool(self.coarse_surprise.max() > 1)
+
+    def _check_camera(self, before: Frame | None, frame: Frame, driven: bool) -> None:
+        if self._health:
+            change, contrast = vitals(frame if before is None else before, frame)
+            self._repeats = self._health.repeats(self._repeats, change, driven)
+            self.fault = self._health.fault(contrast, self._repeats)
+        if self.fault:
+            self.coarse_surprise = np.maximum(self.coarse_surprise, FAULT_SURPRISE)

@@ -1,18 +1,57 @@
-"""From a sequence of frames and commands to the triplets that forward models learn from."""
+"""From a sequence of frames and commands to the transitions that forward models learn from."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reafference.errors import InputError
-from reafference.forward.delay import check_delay, delay_curve
-from reafference.forward.footage import Footage, as_times
-from reafference.forward.lazy_frames import stacked
-from reafference.forward.samples import Transitions
+from reafference.forward.frames import stacked
+from reafference.forward.pairing.delay import MAX_DELAY, check_delay, delay_curve
+from reafference.forward.pairing.footage import Footage, as_times
+from reafference.numerics.arrays import Bools, Ints
 
-MAX_DELAY = 15
+if TYPE_CHECKING:
+    from reafference.forward.pairing.delay import DelayCurve
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """Pairs of successive frames, each with the command that caused the change.
+
+    Attributes
+    ----------
+    before, after : ndarray of shape (n, ...)
+        Frames, in the type and shape given.
+    commands : ndarray of shape (n,) or (n, dims)
+    delay : int
+        How many frames before `before` its command was given.
+    rows : ndarray of shape (n,)
+        The row of each `before` among the frames given; `after` is the next row.
+    curve : DelayCurve or None
+        The ``errors`` at the ``delays`` tried, if the delay was estimated.
+    """
+
+    before: NDArray[Any]
+    after: NDArray[Any]
+    commands: NDArray[Any]
+    _: KW_ONLY
+    delay: int = 0
+    rows: Ints = field(default_factory=lambda: np.empty(0, int))
+    curve: "DelayCurve | None" = None
+
+    def __iter__(self) -> Iterator[NDArray[Any]]:
+        """Before, after and commands, so that ``model.fit(*t)`` works."""
+        return iter((self.before, self.after, self.commands))
+
+    def take(self, rows: Ints | Bools | slice) -> "Transitions":
+        return Transitions(*(part[rows] for part in self))
+
+    def thinned(self, most: int) -> "Transitions":
+        """At most this many, evenly spread."""
+        return self.take(slice(None, None, -(-len(self.before) // most)))
 
 
 def transitions(

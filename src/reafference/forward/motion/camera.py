@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.camera_frames import filled, is_colour, reduced, resized
-from reafference.forward.health import CameraHealth
-from reafference.forward.lazy_frames import Frame
-from reafference.forward.models import FrozenForward, as_frames
+from reafference.forward.camera.model import FAULT_SURPRISE, CameraHealth, CameraStream
+from reafference.forward.frames import Frame, as_frames, filled, is_colour, reduced, resized
 from reafference.forward.motion.model import FrozenMotion
-from reafference.forward.stream import FAULT_SURPRISE, CameraStream
+from reafference.forward.sparse.model import FrozenForward
 from reafference.numerics.arrays import Bools, Floats
 
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reafference.forward.footage import Footage
-from reafference.forward.lazy_frames import Frame, frames_at
+from reafference.forward.frames import Frame, frames_at
+from reafference.forward.pairing.footage import Footage
 
 
 @dataclass(frozen=True, eq=False)

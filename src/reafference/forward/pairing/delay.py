@@ -17,9 +17,8 @@ from numpy.typing import NDArray
 
 from reafference.errors import InputError, require_counts
 from reafference.forward.commands import as_commands
-from reafference.forward.footage import Footage
-from reafference.forward.lazy_frames import frames_at
-from reafference.forward.samples import unit_series
+from reafference.forward.frames import frames_at, unit_series
+from reafference.forward.pairing.footage import Footage
 from reafference.numerics.arrays import Floats, Ints
 
 # Many loggers store a command with the frame that it led to, which is a delay of -1.
@@ -31,6 +30,8 @@ MOST_CELLS, SAMPLES_PER_CELL = 32, 60
 N_BLOCKS = 8
 # In samples: what a cell must see before it departs from the model that ignores the command.
 RIDGE = 40.0
+
+MAX_DELAY = 15
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Frozen forward models: the next frame from this one and the motor command."""
+"""The frozen sparse model, and what the low-rank one shares with it."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,33 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.commands import Actions, Knots, rest_reach
+from reafference.forward.frames import as_frames, blocks
+from reafference.forward.sparse.actions import Actions, Knots, rest_reach
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.jit import kernel
-
-_VALUES_PER_BLOCK = 2**19
-
-
-def as_frames(frames: ArrayLike, name: str) -> NDArray[Any]:
-    """`frames` as an array of finite numbers, in their own type and without a copy."""
-    try:
-        array = np.asarray(frames)
-    except ValueError as error:
-        raise InputError(f"The frames in {name} differ in shape.") from error
-    if array.dtype.kind not in "biuf" or not array.ndim:
-        raise InputError(f"{name} must be an array of real numbers, not {array.dtype}.")
-    # One quick pass: the sum of squares is finite unless a value is not, or it overflows.
-    if array.dtype.kind == "f" and not np.vdot(array, array) < np.inf:
-        for sample, frame in enumerate(array):
-            if not np.isfinite(frame).all():
-                raise InputError(f"{name} holds NaN or infinity, first in row {sample}.")
-    return array
-
-
-def blocks(n_frames: int, n_pixels: int) -> list[slice]:
-    """Runs of frames that are small enough to convert and work on in the cache."""
-    step = max(_VALUES_PER_BLOCK // n_pixels, 64)
-    return [slice(start, start + step) for start in range(0, n_frames, step)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,49 +186,6 @@ class FrozenSparse(FrozenForward, kind="sparse_forward"):
         )
 
 
-@dataclass(frozen=True, eq=False)
-class FrozenLowRank(FrozenForward, kind="low_rank_forward"):
-    """after = Sᵀ (Σⱼ M[j, action] P[j]) S before.
-
-    Parameters
-    ----------
-    sensory_fields : ndarray of shape (n_sensory, pixels)
-        S.
-    motor_fields : ndarray of shape (n_motor, n_actions)
-        M.
-    predictors : ndarray of shape (n_motor, n_sensory, n_sensory)
-        P. ``predictors[j, a, b]`` is what field b passes on to field a.
-    """
-
-    sensory_fields: Floats
-    motor_fields: Floats
-    predictors: Floats
-
-    @cached_property
-    def action_predictors(self) -> Floats:
-        """Σⱼ M[j, action] P[j] for each action, shape (n_actions, n_sensory, n_sensory)."""
-        return np.tensordot(self.motor_fields.T, self.predictors, 1)
-
-    def _apply(self, frames: Floats, index: Ints, weight: Floats, after: Floats) -> None:
-        sensory = self.sensory_fields if frames.dtype == np.float32 else self._sensory_doubles
-        fields = frames @ sensory.T
-        moved = np.zeros(fields.shape, fields.dtype)
-        _apply_dense(self.action_predictors, fields, index, weight, moved)
-        np.matmul(moved, sensory, out=after)
-
-    @cached_property
-    def _sensory_doubles(self) -> Floats:
-        return self.sensory_fields.astype(np.float64)
-
-    def _parts_fit(self) -> bool:
-        n_motor, n_sensory = self.predictors.shape[:2]
-        return (
-            self.predictors.shape == (n_motor, n_sensory, n_sensory)
-            and self.sensory_fields.shape == (n_sensory, self.n_pixels)
-            and self.motor_fields.shape == (n_motor, len(self.commands.values))
-        )
-
-
 def _working_type(frames: NDArray[Any]) -> np.dtype[Any]:
     return np.dtype(np.float32 if frames.dtype.char in "?bBhHef" else np.float64)
 
@@ -299,18 +233,3 @@ def _apply_sparse(
                     for entry in range(starts[first + pixel], starts[first + pixel + 1]):
                         value += weights[entry] * frame[sources[entry]]
                     out[pixel] += share * value
-
-
-@kernel(fastmath=True)
-def _apply_dense(matrices: Any, fields: Any, index: Any, weight: Any, moved: Any) -> None:
-    n_fields = fields.shape[1]
-    for sample in range(len(fields)):
-        for corner in range(index.shape[1]):
-            share = weight[sample, corner]
-            if share > 0 and index[sample, corner] < len(matrices):
-                matrix = matrices[index[sample, corner]]
-                for row in range(n_fields):
-                    value = fields.dtype.type(0)
-                    for column in range(n_fields):
-                        value += matrix[row, column] * fields[sample, column]
-                    moved[sample, row] += share * value

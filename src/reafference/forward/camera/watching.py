@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from reafference.forward.camera import Camera
 from reafference.forward.flow.model import FrozenFlow
-from reafference.forward.footage import Footage
-from reafference.forward.lazy_frames import Frame
+from reafference.forward.frames import Frame
+from reafference.forward.motion.camera import Camera
 from reafference.forward.motion.model import ignoring_range
-from reafference.forward.runs import Run, played
+from reafference.forward.pairing.footage import Footage
+from reafference.forward.pairing.runs import Run, played
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.report.table import Table
 from reafference.wording import counted

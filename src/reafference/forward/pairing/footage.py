@@ -9,9 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reafference.errors import InputError
-from reafference.forward.camera_frames import reduced_frame, size_text, without_colour
-from reafference.forward.command_space import is_discrete
-from reafference.forward.lazy_frames import Frames, converted, in_turn
+from reafference.forward.commands import is_discrete
+from reafference.forward.frames import (
+    Frames,
+    converted,
+    in_turn,
+    reduced_frame,
+    size_text,
+    without_colour,
+)
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.recordings import recordings
 

@@ -4,15 +4,20 @@ A sensor that stays in one place teaches a model its scene. Under these commands
 no change instead, so that it is right wherever the robot is parked.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reafference.forward.commands import Actions, rest_reach
-from reafference.forward.resolution import Probe
-from reafference.forward.samples import Regression, typical_rows
-from reafference.numerics.arrays import Ints
+from reafference.forward.frames import typical_rows
+from reafference.forward.sparse.actions import Actions, rest_reach
+from reafference.forward.sparse.problem import Regression, live_pixels
+from reafference.forward.sparse.resolution import Probe
+from reafference.numerics.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    pass
+
 
 # A change is small below these shares of the mean change, or of the variance within a frame.
 OF_CHANGE, OF_CONTRAST, NOISY_SCENE = 0.05, 0.02, 0.5
@@ -59,3 +64,32 @@ def resting_commands(samples: Regression) -> NDArray[Any] | None:
     distances = np.abs(samples.commands / (np.ptp(samples.commands, axis=0) + 1e-30)).max(axis=1)
     nearest = np.sort(distances.argsort()[: max(near.sum(), FEWEST_PROBED)])
     return zero if not near.any() or is_still(nearest) else None
+
+
+def resting_options(
+    before: NDArray[Any], after: NDArray[Any], pattern_share: float
+) -> list[Floats | None]:
+    """What may be taken off each pixel before fitting, the safest first. None stands for nothing.
+
+    A dead pixel rests at its one value, and an image needs no more. Non-negative predictors
+    generalise from few samples because, on values a few standard deviations above zero, their
+    weights must sum to about one. So other data are first offered at that level, and then around
+    zero, which suits a signal that fades. A fixed pattern across the pixels is taken off if its
+    spread is above `pattern_share` of the spread over time.
+    """
+    live = live_pixels(before, after)
+    frames = typical_rows(before, 512)[:, live]
+    levels: list[Any] = [0.0]
+    if live.any() and (spread := np.sqrt(frames.var(axis=0).mean())):
+        means = frames.mean(axis=0)
+        if means.var() > spread**2 * (pattern_share**2 + 4 / len(frames)):
+            is_image = frames.min() >= 0 and means.std() < spread
+            levels = [means - 2 * spread] if is_image else [means - 2 * spread, means]
+        elif abs(means.mean()) > 8 * spread:
+            levels = [means.mean() - 2 * spread, means.mean()]
+        elif frames.min() < 0:
+            levels = [means.mean() - 2 * spread, 0.0]
+    options = np.tile(before[0].astype(np.float64), (len(levels), 1))
+    for resting, level in zip(options, levels, strict=True):
+        resting[live] = level
+    return [resting if resting.any() else None for resting in options]

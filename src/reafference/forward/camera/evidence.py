@@ -1,23 +1,33 @@
-"""A camera's fitted model with the evidence on it, in words and as a table."""
+"""A fitted camera model with the evidence on it, in words and as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from reafference.forward.baselines import BLIND, DENSE_FLOW, NO_CHANGE, RIDGE
-from reafference.forward.camera import Camera
-from reafference.forward.camera_frames import size_text
-from reafference.forward.commands import Knots
-from reafference.forward.delay import DelayCurve
+from reafference.forward.camera.model import CameraStream
 from reafference.forward.flow.model import FrozenFlow
-from reafference.forward.footage import Footage
+from reafference.forward.frames import size_text
 from reafference.forward.low_rank.estimator import LowRankForwardModel
-from reafference.forward.samples import Transitions
-from reafference.forward.sensor_map import SensorMap
+from reafference.forward.motion.camera import Camera
+from reafference.forward.page.filmstrip import SensorMap
+from reafference.forward.pairing.delay import DelayCurve
+from reafference.forward.pairing.footage import Footage
+from reafference.forward.pairing.transitions import Transitions
+from reafference.forward.sparse.actions import Knots
 from reafference.numerics.arrays import Floats
 from reafference.report.table import Table
 from reafference.wording import counted, listed
+
+NO_CHANGE, FRAME_MEAN = "No change", "Frame mean"
+BLIND, RIDGE = "Sparse, ignoring the command", "Ridge regression per action"
+SPARSE, DENSE_FLOW = "Sparse model", "The last dense flow, carried on"
+
+# A square's side, and its way in a frame, as one part in so many of the picture's width.
+SIDES, STEP = (16, 8, 4), 27
+CROSSING_FRAMES, N_CROSSINGS = 10, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,3 +141,40 @@ class CameraFit:
 
 def _times(ratio: float) -> str:
     return f"{ratio:.1f}×" if ratio < 1000 else "over 1000×"
+
+
+def with_square(
+    frames: NDArray[Any], texture: NDArray[Any], side: int, rng: np.random.Generator
+) -> NDArray[Any]:
+    """`frames` while a square, cut upside down from the top of `texture`, crosses their middle."""
+    crossed, (height, width) = frames.copy(), frames.shape[1:3]
+    top, left = rng.integers(min(height // 3, height - side) + 1), rng.integers(width - side + 1)
+    square = texture[top : top + side, left : left + side][::-1]
+    top = rng.integers(min(height // 4, height - side), height - side + 1)
+    step = rng.choice([-1, 1]) * max(round(width / STEP), 1)
+    for number, frame in enumerate(crossed):
+        left = np.clip((width - side) // 2 + (number - len(frames) // 2) * step, 0, width - side)
+        frame[top : top + side, left : left + side] = square
+    return crossed
+
+
+def caught_shares(
+    new_stream: Callable[[], CameraStream], clips: Sequence[tuple[NDArray[Any], NDArray[Any]]]
+) -> dict[int, float]:
+    """For each of the `SIDES`, the share of `clips` (frames, commands) in which it is caught."""
+    rng, shares = np.random.default_rng(0), {}
+    height, width = clips[0][0].shape[1:3]
+    for parts in SIDES:
+        if 2 <= (side := width // parts) <= height:
+            caught = 0
+            for frames, commands in clips:
+                stream, texture = new_stream(), clips[int(rng.integers(len(clips)))][0][0]
+                for frame, command in zip(
+                    with_square(frames, texture, side, rng), commands, strict=True
+                ):
+                    stream.step(frame, command)
+                    if stream.alarm:
+                        caught += 1
+                        break
+            shares[parts] = caught / len(clips)
+    return shares

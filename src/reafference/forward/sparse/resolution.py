@@ -1,6 +1,6 @@
-"""How many knots continuous commands deserve, judged on held-out samples."""
+"""Whether commands are actions or continuous, and on how many knots: held-out samples decide."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from math import prod
 from typing import Any
@@ -8,11 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from reafference.forward.commands import Actions, Knots
-from reafference.forward.per_action import solve_actions, solve_with_offsets
-from reafference.forward.samples import Regression
+from reafference.errors import InputError, require_counts
+from reafference.forward.commands import distinct, mostly_shared
+from reafference.forward.sparse.actions import Actions, Knots
+from reafference.forward.sparse.problem import Regression, solve_actions, solve_with_offsets
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.folds import dealt_folds
+
+MAX_ACTIONS = 10_000
+MAX_DIMENSIONS = 4
+
+# A dimension with more levels than this may be a continuous command that was rounded.
+_FEW_LEVELS = 7
 
 _KNOT_COUNTS = (1, 3, 5, 7, 10, 14, 20, 28)
 # The cost of a fit and the size of the model grow with knots × pixels.
@@ -21,6 +28,67 @@ _WORTHWHILE_GAIN = 0.01
 
 _PROBE_INPUTS, _PROBE_TARGETS, _HELD_OUT_ROWS = 768, 96, 1500
 _BLOCKS, _FOLDS = 20, 5
+
+
+def command_space(
+    commands: NDArray[Any],
+    whole: bool,
+    command_type: str,
+    n_knots: int | Sequence[int] | None,
+    probe: Callable[[], "Probe"],
+) -> Actions | Knots:
+    """The space for checked `commands`. `whole` says that they came as a flat array of integers."""
+    if command_type not in ("auto", "discrete", "continuous"):
+        raise InputError(
+            f"command_type must be 'auto', 'discrete' or 'continuous', not {command_type!r}."
+        )
+    if command_type == "continuous":
+        return _knots(commands, n_knots, probe)
+    values, counts = distinct(commands)
+    may_be_continuous = command_type == "auto" and commands.ndim == 2
+    if may_be_continuous and not mostly_shared(counts):
+        return _knots(commands, n_knots, probe)
+    if len(values) > MAX_ACTIONS:
+        raise InputError(f"There are {len(values)} distinct actions; the limit is {MAX_ACTIONS}.")
+    numbered = whole and values[0, 0] in (0, 1) and 1 in np.diff(values[:, 0])
+    actions = Actions(values, numbered)
+    if may_be_continuous and not numbered and _only_rounded(commands, actions, probe):
+        return _knots(commands, n_knots, probe)
+    return actions
+
+
+def _only_rounded(commands: Floats, actions: Actions, probe: Callable[[], "Probe"]) -> bool:
+    """A joystick's many levels repeat as actions do, but its neighbours should share samples."""
+    levels = np.array([len(np.unique(column)) for column in actions.values.T])
+    if levels.max() > _FEW_LEVELS and np.count_nonzero(levels > 1) <= MAX_DIMENSIONS:
+        for most in (14, 10, 7, 5, 3):
+            if prod(counts := np.minimum(levels, most).tolist()) <= 2 * len(actions.values) / 3:
+                return probe().prefers(place_knots(commands, counts), actions)
+    return False
+
+
+def _knots(
+    commands: NDArray[Any], n_knots: int | Sequence[int] | None, probe: Callable[[], "Probe"]
+) -> Knots:
+    if commands.ndim == 1:
+        raise InputError("Text labels cannot be continuous commands.")
+    varying = np.flatnonzero(np.ptp(commands, axis=0))
+    if len(varying) > MAX_DIMENSIONS:
+        raise InputError(
+            f"Continuous commands can have up to {MAX_DIMENSIONS} dimensions that vary, but these "
+            f"have {len(varying)}. Keep those that move the sensor."
+        )
+    if n_knots is None:
+        return probe().best_knots()
+    counts = np.ravel(n_knots).tolist() * (1 if np.ndim(n_knots) else commands.shape[1])
+    for count in counts:
+        require_counts(n_knots=count)
+    if len(counts) != commands.shape[1] or prod(counts[dim] for dim in varying) > MAX_ACTIONS:
+        raise InputError(
+            f"n_knots needs a count for each of the {commands.shape[1]} command dimensions, and "
+            f"at most {MAX_ACTIONS} knots in all; got {n_knots!r}."
+        )
+    return place_knots(commands, counts)
 
 
 def place_knots(commands: Floats, counts: Sequence[int]) -> Knots:

@@ -10,18 +10,22 @@ from typing import Any, Literal
 import numpy as np
 
 from reafference.errors import InputError
-from reafference.forward.baselines import NO_CHANGE
-from reafference.forward.camera_fit import CameraFit
-from reafference.forward.camera_frames import DEFAULT_PIXELS, is_picture, target_shape
-from reafference.forward.crossings import CROSSING_FRAMES, N_CROSSINGS, caught_shares
+from reafference.forward.camera.evidence import (
+    CROSSING_FRAMES,
+    N_CROSSINGS,
+    NO_CHANGE,
+    CameraFit,
+    caught_shares,
+)
 from reafference.forward.flow import blend
-from reafference.forward.flow.judging import FLOW, JudgedFlow, fit_flow
-from reafference.forward.footage import Footage
-from reafference.forward.pixel_fitting import fit_pixels
-from reafference.forward.rest import OF_CONTRAST
-from reafference.forward.runs import played
-from reafference.forward.sensor_map import SensorMap
-from reafference.forward.transitions import MAX_DELAY
+from reafference.forward.flow.fit import FLOW, JudgedFlow, fit_flow
+from reafference.forward.frames import DEFAULT_PIXELS, is_picture, target_shape
+from reafference.forward.motion.fit import fit_pixels
+from reafference.forward.page.filmstrip import SensorMap
+from reafference.forward.pairing.delay import MAX_DELAY
+from reafference.forward.pairing.footage import Footage
+from reafference.forward.pairing.runs import played
+from reafference.forward.sparse.rest import OF_CONTRAST
 
 # The sparse model is saved for pictures only if it gains this many times what the flow model does.
 CLEARLY_BETTER = 1.25

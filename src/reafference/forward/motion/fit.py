@@ -6,26 +6,38 @@ from math import prod
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reafference.errors import InputError
-from reafference.forward import baselines
-from reafference.forward.base import ForwardEstimator
-from reafference.forward.baselines import BLIND, NO_CHANGE, RIDGE, SPARSE, mean_square
-from reafference.forward.camera import Camera
-from reafference.forward.camera_fit import CameraFit
-from reafference.forward.camera_frames import size_text
-from reafference.forward.command_code import CommandCode
-from reafference.forward.crossings import N_CROSSINGS, caught_shares
-from reafference.forward.footage import Footage
-from reafference.forward.health import CameraHealth, vitals
+from reafference.forward.camera.evidence import (
+    BLIND,
+    FRAME_MEAN,
+    N_CROSSINGS,
+    NO_CHANGE,
+    RIDGE,
+    SPARSE,
+    CameraFit,
+    caught_shares,
+)
+from reafference.forward.camera.model import CameraHealth, vitals
+from reafference.forward.commands import CommandCode, as_commands
+from reafference.forward.frames import size_text
 from reafference.forward.low_rank.estimator import LowRankForwardModel
+from reafference.forward.motion.camera import Camera
 from reafference.forward.motion.estimator import MotionDetector
 from reafference.forward.motion.model import ignoring_range
-from reafference.forward.no_change import NoChange
-from reafference.forward.samples import MAX_PIXELS, Transitions
-from reafference.forward.sensor_map import SensorMap
-from reafference.forward.sparse import SparseForwardModel
-from reafference.forward.transitions import pair_footages
+from reafference.forward.page.filmstrip import SensorMap
+from reafference.forward.pairing.footage import Footage
+from reafference.forward.pairing.transitions import Transitions, pair_footages
+from reafference.forward.sparse.actions import Actions, Knots
+from reafference.forward.sparse.estimator import (
+    MAX_PIXELS,
+    ForwardEstimator,
+    NoChange,
+    SparseForwardModel,
+)
+from reafference.forward.sparse.problem import Regression, Share
+from reafference.numerics.arrays import Floats
 
 # These models learn from frames in memory: three hours at 30 frames a second and 64×48.
 MAX_VALUES = 10**9
@@ -33,6 +45,10 @@ MOST_TEST_SAMPLES, MOST_VITALS, N_SHOWN = 2000, 5000, 7
 SNAPSHOTS = (0, 10, 100)
 # The low-rank model that is fitted for its pictures when another is saved.
 SHOWN_SENSORY, SHOWN_MOTOR, PIXELS_PER_FIELD = 64, 32, 5
+
+MOST_BLIND_SAMPLES, MOST_RIDGE_SAMPLES = 8000, 1000
+# Times the mean eigenvalue of an action's Gram matrix.
+PENALTIES = (1e-3, 1e-2, 0.1, 1.0, 10.0)
 
 
 def fit_pixels(
@@ -62,7 +78,7 @@ def fit_pixels(
         step = -(-len(rows) // MOST_TEST_SAMPLES)
         test = paired.take(rows[::step])
         predicted = predicted[::step].reshape(test.after.shape)
-        errors = baselines.trivial_errors(test) | errors
+        errors = trivial_errors(test) | errors
         errors[name := _name(fitted)] = mean_square(predicted, test.after)
         low_rank = fitted if isinstance(fitted, LowRankForwardModel) else low_rank
         if errors[name] < errors[NO_CHANGE]:
@@ -80,8 +96,8 @@ def fit_pixels(
         sensor_names=first.sensor_names,
     )
     with ignoring_range():
-        errors[BLIND] = baselines.blind_error(train, test)
-        errors[RIDGE] = baselines.ridge_error(train, test, camera.forward.commands)
+        errors[BLIND] = blind_error(train, test)
+        errors[RIDGE] = ridge_error(train, test, camera.forward.commands)
         if not low_rank_options:
             n_sensory = int(np.clip(paired.before[0].size // PIXELS_PER_FIELD, 1, SHOWN_SENSORY))
             low_rank.set_params(n_sensory=n_sensory, n_motor=SHOWN_MOTOR, **same_commands).fit(
@@ -98,8 +114,8 @@ def fit_pixels(
         "A quarter of the samples were held out in stretches of time, and every row of the table "
         f"was fitted without them and judged on {len(predicted):,} of them. The delay and "
         "the knots were chosen on all samples, and the saved model is fitted on all. Ridge gets "
-        f"its best penalty in hindsight and up to {baselines.MOST_RIDGE_SAMPLES:,} samples per "
-        f"action; the model that ignores the command gets up to {baselines.MOST_BLIND_SAMPLES:,}."
+        f"its best penalty in hindsight and up to {MOST_RIDGE_SAMPLES:,} samples per "
+        f"action; the model that ignores the command gets up to {MOST_BLIND_SAMPLES:,}."
     )
     return CameraFit(
         camera=camera,
@@ -156,3 +172,59 @@ def _caught(camera: Camera, test: Transitions) -> dict[int, float]:
         for before, after, command in zip(*test.thinned(5 * N_CROSSINGS), strict=True)
     ]
     return caught_shares(replace(camera, delay=0).stream, clips)
+
+
+def mean_square(predicted: NDArray[Any], after: NDArray[Any]) -> float:
+    return float(np.mean(np.square(np.subtract(predicted, after, dtype=float))))
+
+
+def trivial_errors(test: Transitions) -> dict[str, float]:
+    means = test.before.mean(axis=tuple(range(1, test.before.ndim)), keepdims=True, dtype=float)
+    return {
+        NO_CHANGE: mean_square(test.before, test.after),
+        FRAME_MEAN: mean_square(means, test.after),
+    }
+
+
+def blind_error(train: Transitions, test: Transitions) -> float:
+    """The sparse model with one predictor for all commands."""
+    train = train.thinned(MOST_BLIND_SAMPLES)
+    model = SparseForwardModel().fit(train.before, train.after, np.zeros(len(train.before)))
+    return model.model_.error(test.before, test.after, np.zeros(len(test.before)))
+
+
+def ridge_error(train: Transitions, test: Transitions, space: Actions | Knots) -> float:
+    """Ridge regression for each action or knot, at the penalty that suits `test` best.
+
+    It may shrink towards the mean frame or towards no change, whichever does better.
+    """
+    before, after, inputs, targets = (
+        frames.reshape(len(frames), -1)
+        for frames in (train.before, train.after, test.before, test.after)
+    )
+    shares = Regression(before, after, as_commands(train.commands), space, None).shares()
+    index, weight = space.locate(test.commands)
+    predicted = np.zeros((2 * len(PENALTIES), *targets.shape), np.float32)
+    for action, share in enumerate(shares):
+        rows, corner = np.nonzero((index == action) & (weight > 0))
+        if len(rows):
+            predicted[:, rows] += weight[rows, corner, None] * _ridge(share, inputs[rows])
+    return min(mean_square(one, targets) for one in predicted)
+
+
+def _ridge(share: Share, inputs: NDArray[Any]) -> Floats:
+    """Predictions for `inputs` of each variant, shape (variants, inputs, pixels)."""
+    heaviest = np.argsort(-share.weights, kind="stable")[:MOST_RIDGE_SAMPLES]
+    rows, weights = share.rows[heaviest], share.weights[heaviest]
+    x, y = share.before[rows].astype(float), share.after[rows].astype(float)
+    x_mean, y_mean = np.average(x, 0, weights), np.average(y, 0, weights)
+    x, y = np.sqrt(weights)[:, None] * (x - x_mean), np.sqrt(weights)[:, None] * (y - y_mean)
+    inputs, targets = inputs - x_mean, np.stack([y, y - x])
+    if len(x) < x.shape[1]:
+        values, vectors = np.linalg.eigh(x @ x.T)
+        left, right = inputs @ x.T @ vectors, vectors.T @ targets
+    else:
+        values, vectors = np.linalg.eigh(x.T @ x)
+        left, right = inputs @ vectors, vectors.T @ (x.T @ targets)
+    shrunk = left / (values + np.array(PENALTIES)[:, None, None] * (values.mean() or 1))
+    return np.concatenate([shrunk @ right[0], shrunk @ right[1] + inputs]) + y_mean

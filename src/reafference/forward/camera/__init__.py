@@ -1,0 +1,1 @@
+"""What `forward fit` saves and `forward apply` runs, whichever model is inside."""
