@@ -146,7 +146,7 @@ class MotionDetector(BaseEstimator):
 
 def _cross_validate(
     fitted: ForwardEstimator, before: NDArray[Any], after: NDArray[Any], commands: NDArray[Any]
-) -> Iterator[HeldOut]:
+) -> Iterator["HeldOut"]:
     """Predictions for one quarter of the samples after another, until there are enough."""
     space = fitted.model_.commands
     discrete = isinstance(space, Actions)
