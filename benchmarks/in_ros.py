@@ -16,6 +16,7 @@ from benchmarks.harness import ROOT, Skipped
 TYPES = get_typestore(Stores.LATEST)
 IMU = "sensor_msgs/msg/Imu"
 FILTERED = "/reafference/filtered/imu"
+OUTPUTS = "/reafference/outputs"
 FIRST_STAMP = 1_700_000_000_123_456_789
 
 
@@ -63,10 +64,11 @@ def write_imu_bag(path, values, rate):
     write_bag(path, [("/imu", imu(int(at), row)) for at, row in zip(stamps, values, strict=True)])
 
 
-def play_to(node, bag, topic="/imu", answers=(FILTERED,)):
+def play_to(node, bag, answers, prefix=""):
     """Start ``python *node``, play it the bag, and interrupt it.
 
-    Returns the times of sending, and for each of `answers` its times of arrival and its messages.
+    Returns the times of sending, the node's CPU time meanwhile, and for each of `answers` its
+    times of publishing and its messages.
     """
     environment = {name: value for name, value in os.environ.items() if name[:4] != "ROS_"} | {
         "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
@@ -78,14 +80,15 @@ def play_to(node, bag, topic="/imu", answers=(FILTERED,)):
     python, options = ros_python(), {"env": environment, "cwd": ROOT}
     with subprocess.Popen([python, *map(str, node)], **options) as running:
         try:
-            player = [python, "-m", "benchmarks.ros_peers", "play", bag, topic, *answers]
-            heard = json.loads(subprocess.check_output(player, **options))
+            player = [python, "-m", "benchmarks.ros_peers", "play", bag, str(running.pid)]
+            heard = json.loads(subprocess.check_output([*player, prefix, *answers], **options))
             running.send_signal(signal.SIGINT)
             if running.wait(20):
                 raise subprocess.CalledProcessError(running.returncode, running.args)
         finally:
             running.kill()
-    return heard.pop("sent"), {
-        name: ([at for at, _ in pairs], [bytes.fromhex(raw) for _, raw in pairs])
-        for name, pairs in heard.items()
+    answered = {
+        name: ([at for at, _ in heard[name]], [bytes.fromhex(raw) for _, raw in heard[name]])
+        for name in answers
     }
+    return heard["sent"], heard["cpu"], answered

@@ -1,12 +1,10 @@
-"""`reafference live` and `reafference ros`, with the default filter and alarm of every channel.
+"""`reafference live`, with the default filter and alarm of every channel.
 
-The peer of `live` is the loop that one would write by hand around the model's stream, which knows
-its columns and stops at the first broken line. "Start" runs from launch to the first answer. The
-round trip is from writing a line into the pipe to reading its answer, over 2,000 lines. "In bulk"
-sends 20,000 more without waiting.
-
-The peer of `ros` is an rclpy node that only publishes each `Imu` message again. A second node
-plays 3 s of a bag over loopback with Fast DDS, and times each answer.
+The peer is the loop that one would write by hand around the model's stream, which knows its columns
+and stops at the first broken line. `cat` shows what the pipes alone cost. "Start" runs from launch
+to the first answer. The round trip is from writing a line into the pipe to reading its answer, over
+4,000 lines. "In bulk" sends 40,000 more without waiting. Each figure is the median of seven runs,
+made in turns.
 """
 
 import subprocess
@@ -20,7 +18,6 @@ import numpy as np
 import polars as pl
 
 import reafference as rf
-from benchmarks import in_ros
 from benchmarks.harness import Table
 from benchmarks.sfa_work import sensors
 
@@ -33,7 +30,7 @@ for line in sys.stdin:
     row = [time, *stream.step(sample).tolist(), stream.surprise, stream.level]
     print(",".join(map(str, row)), flush=True)
 """
-N_TRIPS, N_BULK = 2000, 20_000
+N_TRIPS, N_BULK = 4000, 40_000
 
 
 def save_model(path, frame, rate):
@@ -41,11 +38,11 @@ def save_model(path, frame, rate):
     rf.save(rf.Monitor(*(part.fit(frame) for part in parts)), path)
 
 
-def time_lines(arguments, lines):
-    """Seconds to start, the round trips' median and 99.9th percentile in µs, and lines a second."""
+def time_lines(command, lines):
+    """Seconds to start, the round trips' median and 99th percentile in µs, and lines a second."""
     times = [time.perf_counter()]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, *map(str, arguments)], **pipes) as process:
+    with subprocess.Popen(command, **pipes) as process:
         for line in lines[:N_TRIPS]:
             process.stdin.write(line)
             process.stdin.flush()
@@ -60,7 +57,7 @@ def time_lines(arguments, lines):
         n_rows = sum(1 for _ in zip(lines[N_TRIPS:], process.stdout, strict=False))
         bulk = n_rows / (time.perf_counter() - times[-1])
     trips = 1e6 * np.diff(times[2:])
-    return [times[2] - times[0], np.median(trips), np.quantile(trips, 0.999), bulk]
+    return [times[2] - times[0], np.median(trips), np.quantile(trips, 0.99), bulk]
 
 
 def text_rows(folder):
@@ -71,51 +68,23 @@ def text_rows(folder):
         text = frame.with_columns(time=np.arange(len(frame)) / 100).select("time", *frame.columns)
         lines = text.write_csv(float_precision=4).encode().splitlines(keepends=True)
         programs = {
-            "`live`": ["-m", "reafference", "live", model],
-            "By hand": ["-c", BY_HAND, model],
+            "`live`": [sys.executable, "-m", "reafference", "live", model],
+            "By hand": [sys.executable, "-c", BY_HAND, model],
+            "`cat`": ["cat"],
         }
-        for name, arguments in programs.items():
-            runs = np.array([time_lines(arguments, lines) for _ in range(3)])
-            yield [n_channels, name, *np.median(runs, axis=0)]
-
-
-def ros_rows(folder):
-    for rate in (500, 2000):
-        bag, model = folder / f"bag{rate}", folder / f"ros{rate}.npz"
-        values = sensors(9 * rate, 6)
-        in_ros.write_imu_bag(bag, values[-3 * rate :], rate)
-        names = [
-            f"/imu/{v}.{axis}"
-            for v in ("linear_acceleration", "angular_velocity")
-            for axis in "xyz"
-        ]
-        save_model(model, pl.DataFrame(values[: 6 * rate], names), rate)
-        nodes = {
-            "`ros`": ["-m", "reafference", "ros", model],
-            "Relay": ["-m", "benchmarks.ros_peers", "relay"],
-        }
-        for name, node in nodes.items():
-            sent, heard = in_ros.play_to(node, bag)
-            arrived = heard[in_ros.FILTERED][0]
-            delays = 1e3 * (np.array(arrived) - sent[: len(arrived)])
-            yield [
-                rate,
-                name,
-                f"{len(arrived):,} of {len(sent):,}",
-                *np.quantile(delays, [0.5, 0.99]),
-            ]
+        runs = [[time_lines(command, lines) for command in programs.values()] for _ in range(7)]
+        for name, figures in zip(programs, np.median(runs, axis=0), strict=True):
+            yield [n_channels, name, *figures]
 
 
 def run():
+    header = [
+        "Channels",
+        "Program",
+        "Start (s)",
+        "Round trip (µs)",
+        "99%",
+        "Lines a second in bulk",
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        header = [
-            "Channels",
-            "Program",
-            "Start (s)",
-            "Round trip (µs)",
-            "99.9%",
-            "Lines a second in bulk",
-        ]
         yield Table(header, list(text_rows(Path(folder))))
-        in_ros.ros_python()
-        yield Table(["Hz", "Node", "Answered", "Delay (ms)", "99%"], list(ros_rows(Path(folder))))

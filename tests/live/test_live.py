@@ -320,4 +320,4 @@ def test_a_missing_channel_is_reported_while_the_lines_still_come(monitor):
     runner = TextRunner(monitor, print)
     with pytest.raises(InputError, match="no column 'az'"):
         for _ in range(400):
-            runner.answer(json.dumps({"ax": 1.0, "ay": 2.0}))
+            runner.answer(json.dumps({"ax": 1.0, "ay": 2.0}).encode())

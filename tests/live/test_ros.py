@@ -1,24 +1,69 @@
 import sys
 from itertools import groupby
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rosbags.interfaces import Nodetype
 
 import reafference as rf
 from benchmarks import in_ros
 from benchmarks.harness import Skipped
-from benchmarks.in_ros import FILTERED, FIRST_STAMP, IMU, TYPES, header, imu, message
+from benchmarks.in_ros import FILTERED, FIRST_STAMP, IMU, OUTPUTS, TYPES, header, imu, message
 from reafference.cli.main import main
-from reafference.core.inputs import Inputs
-from reafference.workflows.live.fields import Topic, find_topic, stamp_of
-from reafference.workflows.live.sources import Sources
+from reafference.workflows.live.topics import Topic, find_topic
+
+JOINTS = "sensor_msgs/msg/JointState"
 
 
-def swaying(n_rows, seed):
-    phase = np.arange(n_rows)[:, None] / 20 + np.arange(6)
+def field_types(kind):
+    """A message's fields, written as rclpy writes them."""
+
+    def written(node, detail):
+        if node == Nodetype.BASE:
+            names = {"float64": "double", "float32": "float", "bool": "boolean", "byte": "octet"}
+            return names.get(detail[0], detail[0])
+        if node == Nodetype.NAME:
+            return detail
+        item = written(*detail[0])
+        return f"{item}[{detail[1]}]" if node == Nodetype.ARRAY else f"sequence<{item}>"
+
+    return {name: written(*form) for name, form in TYPES.fielddefs[kind][1]}
+
+
+def topic_for(name, channels, record):
+    return Topic(name, dict(enumerate(channels)), record.__msgtype__, field_types)
+
+
+def encoded(record, little_endian=True):
+    return bytes(TYPES.serialize_cdr(record, record.__msgtype__, little_endian=little_endian))
+
+
+def read(topic, record):
+    reading = topic.reading(raw := encoded(record))
+    return dict(zip(reading.columns, reading.read(raw)[1], strict=True))
+
+
+def stamp_of(record):
+    return record.header.stamp.sec * 10**9 + record.header.stamp.nanosec
+
+
+def swaying(n_rows, seed, n_channels=6):
+    phase = np.arange(n_rows)[:, None] / 20 + np.arange(n_channels)
     return np.sin(phase) + np.random.default_rng(seed).normal(0, 0.05, phase.shape)
+
+
+def write_robot(path, values):
+    """An IMU at 500 Hz, and from its third message on an arm at a fifth of that."""
+    stamps = (FIRST_STAMP + np.arange(len(values)) * 2 * 10**6).tolist()
+    records = [("/imu", imu(stamp, row[:6])) for stamp, row in zip(stamps, values, strict=True)]
+    arm = [
+        ("/arm", joints(stamps[k] - 10**6, values[k, 6:], "ab")) for k in range(2, len(values), 5)
+    ]
+    in_ros.write_bag(path, sorted(records + arm, key=lambda record: stamp_of(record[1])))
+    return stamps
 
 
 def test_the_node_drops_nothing_at_500_hz_and_gives_applys_values(tmp_path):
@@ -27,31 +72,35 @@ def test_the_node_drops_nothing_at_500_hz_and_gives_applys_values(tmp_path):
     except Skipped as reason:
         pytest.skip(str(reason))
     calm, jolted, model, out = (tmp_path / name for name in ("calm", "jolted", "m.npz", "o.csv"))
-    values = swaying(1500, 1)
+    values = swaying(1500, 1, 8)
     values[1100:1130, 1] += 2
-    in_ros.write_imu_bag(calm, swaying(4000, 0), 500)
-    in_ros.write_imu_bag(jolted, values, 500)
-    log = rf.read_log(calm)
+    write_robot(calm, swaying(4000, 0, 8))
+    stamps = write_robot(jolted, values)
+    log = rf.read_log(calm, ["/imu/linear_acceleration", "/arm"])
     frame, target = pl.DataFrame(log.values, log.channels), "/imu/linear_acceleration.x"
-    filter = rf.GuidedFilter(500, targets=target).fit(frame)
+    filter = rf.GuidedFilter(500, targets=[target, "/arm/b.position"]).fit(frame)
     rf.save(rf.Monitor(filter, rf.DisturbanceDetector(500).fit(frame)), model)
     assert main(["apply", str(model), str(jolted), "--out", str(out)]) == 0
     applied = pl.read_csv(out)
 
     kinds = {
         FILTERED: IMU,
-        "/reafference/outputs": "sensor_msgs/msg/JointState",
+        "/reafference/filtered/arm": JOINTS,
+        OUTPUTS: JOINTS,
         "/reafference/alarm": "std_msgs/msg/Int8",
         "/diagnostics": "diagnostic_msgs/msg/DiagnosticArray",
     }
-    node = ["-m", "reafference", "ros", model, "--ros-args", "-r", "/imu:=/robot/imu_raw"]
-    _, heard = in_ros.play_to(node, jolted, "/robot/imu_raw", kinds)
-    filtered, outputs, alarms, reports = (
+    remapping = ["--ros-args", "-r", "/imu:=/robot/imu", "-r", "/arm:=/robot/arm"]
+    *_, heard = in_ros.play_to(
+        ["-m", "reafference", "ros", model, *remapping], jolted, kinds, "/robot"
+    )
+    filtered, arm, outputs, alarms, reports = (
         [TYPES.deserialize_cdr(raw, kind) for raw in heard[name][1]] for name, kind in kinds.items()
     )
 
-    stamps = list(range(FIRST_STAMP, FIRST_STAMP + 3 * 10**9, 2 * 10**6))
     assert list(map(stamp_of, outputs)) == list(map(stamp_of, filtered)) == stamps
+    assert [m.position[0] for m in arm] == values[2::5, 6].tolist()
+    assert {m.position[1] for m in arm} <= {m.position[1] for m in outputs}
     assert outputs[0].name == applied.columns[1:]
     np.testing.assert_allclose([m.position for m in outputs], applied[:, 1:], 1e-7, 1e-9)
     np.testing.assert_allclose(
@@ -64,7 +113,8 @@ def test_the_node_drops_nothing_at_500_hz_and_gives_applys_values(tmp_path):
     assert (1, "Disturbed") in [(status.level, status.message) for status in statuses]
     assert (statuses[-1].level, statuses[-1].message) == (3, "No sample for a second")
     figures = {pair.key: pair.value for pair in statuses[-1].values}
-    assert figures == {"Samples": "1500", "Lost samples": "0", "Messages on /imu": "1500"}
+    counts = {"Samples": 1500, "Lost samples": 0, "Messages on /imu": 1500, "Messages on /arm": 300}
+    assert figures == {key: str(count) for key, count in counts.items()}
 
 
 def joints(stamp, values, names=("arm/elbow", "wrist.1")):
@@ -86,71 +136,61 @@ def test_a_message_gives_and_takes_the_channels_that_its_bag_has(tmp_path, make)
     log = rf.read_log(tmp_path / "bag", ["/robot/data"])
     published = {"/robot", "/robot/data"}
     assert {find_topic(name, published, str) for name in log.channels} == {"/robot/data"}
-    topic, columns = Topic("/robot/data", dict(enumerate(log.channels))), range(len(log.channels))
-    assert [topic.read(record)[1] for record in messages] == log.values.tolist()
-    for column in columns:
-        topic.write(messages[0], column, column + 2.0)
-    assert topic.read(messages[0]) == (tuple(columns), [column + 2.0 for column in columns])
+    topic, columns = topic_for("/robot/data", log.channels, messages[0]), range(len(log.channels))
+    assert [list(read(topic, record).values()) for record in messages] == log.values.tolist()
+    for raw in (encoded(messages[0]), encoded(messages[0], little_endian=False)):
+        reading, outputs = topic.reading(raw), [column + 2.0 for column in columns]
+        written = reading.written(raw, dict(enumerate(columns)), outputs)
+        assert reading.read(written) == (FIRST_STAMP, outputs)
+        decoded = TYPES.deserialize_cdr(written, messages[0].__msgtype__)
+        assert list(read(topic, decoded).values()) == outputs
 
 
-def test_joints_are_found_by_name_in_any_order():
-    topic = Topic("/joints", {0: "/joints/a.position", 1: "/joints/b.position"})
-    assert topic.read(joints(1, [1.0, 2.0], "ba")) == ((0, 1), [2.0, 1.0])
-    assert topic.read(joints(2, [3.0, 4.0], "cb")) == ((1,), [4.0])
+@given(st.lists(st.tuples(st.text("ab", max_size=9), st.permutations("abc"), st.booleans())))
+def test_joints_are_found_by_name_in_messages_of_any_shape(shapes):
+    names = ["/joints/a.position", "/joints/b.velocity", "/joints/c.effort"]
+    topic = topic_for("/joints", names, joints(1, [0, 0]))
+    for frame, order, has_effort in shapes:
+        record = joints(1, [0, 0], order)
+        record.header.frame_id, record.position = frame, np.array(list(map(ord, order)), float)
+        setattr(record, "effort" if has_effort else "velocity", -record.position)
+        assert read(topic, record) == {0: ord("a")} | ({2: -99} if has_effort else {1: -98})
 
 
-def test_a_transform_is_found_by_its_frame_and_a_whole_number_stays_whole():
-    frames = [SimpleNamespace(child_frame_id=name, count=1, x=1.0) for name in ("a", "arm/b")]
-    record = SimpleNamespace(transforms=frames)
-    topic = Topic("/tf", {0: "/tf/transforms[arm/b].x", 1: "/tf/transforms[arm/b].count"})
-    assert topic.read(record) == ((0, 1), [1.0, 1.0])
-    topic.write(record, 0, 2.6)
-    topic.write(record, 1, 2.6)
-    assert [(frame.x, frame.count) for frame in frames] == [(1.0, 1), (2.6, 3)]
+def test_an_orientation_is_missing_while_it_is_marked_as_not_valid():
+    record = imu(1, np.arange(6.0))
+    topic = topic_for("/imu", ["/imu/orientation.w", "/imu/linear_acceleration/y"], record)
+    for covariance in (0.1, -1, 0.2):
+        record.orientation_covariance = np.full(9, covariance, float)
+        assert read(topic, record) == ({1: 1} if covariance < 0 else {0: 1, 1: 1})
 
 
-def test_the_names_of_a_plotjuggler_export_are_found():
-    name = "/imu/linear_acceleration/y"
-    topic = Topic(find_topic(name, ["/imu"], str), {0: name})
-    assert topic.read(imu(1, np.arange(6.0))) == ((0,), [1.0])
+def test_a_transform_is_found_by_its_frame():
+    def transform(frame, x):
+        pose = imu(1, [x, 0, 0, 0, 0, 0])
+        moved = TYPES.types["geometry_msgs/msg/Transform"](
+            pose.linear_acceleration, pose.orientation
+        )
+        return TYPES.types["geometry_msgs/msg/TransformStamped"](header(1), frame, moved)
+
+    record = message(
+        "tf2_msgs/msg/TFMessage", transforms=[transform("a", 1), transform("arm/b", 2)]
+    )
+    topic = topic_for("/tf", ["/tf/transforms[arm/b].transform.translation.x"], record)
+    assert read(topic, record) == {0: 2}
+
+
+@pytest.mark.parametrize(("output", "written"), [(2.6, 3), (np.nan, 7), (1e9, 7)])
+def test_a_whole_number_stays_whole_or_as_it_was(output, written):
+    record = message("std_msgs/msg/Int16", data=7)
+    reading = topic_for("/count", ["/count/data"], record).reading(raw := encoded(record))
+    assert reading.read(reading.written(raw, {0: 0}, [output])) == (0, [written])
 
 
 def test_a_topic_is_found_under_its_remapped_name():
     remap = lambda name: {"/imu": "/raw"}.get(name, name)  # noqa: E731
     assert find_topic("/imu/x", ["/raw"], remap) == "/imu"
     assert find_topic("/imu/x", ["/imu"], remap) is None
-
-
-def test_topics_are_joined_as_in_their_bag_even_if_one_is_delivered_early(tmp_path):
-    rows, fast, slow = swaying(200, 0), [], []
-    for k, row in enumerate(rows):
-        fast += [("/imu", imu(FIRST_STAMP + k * 10**7, row))]
-        slow += [("/arm", joints(FIRST_STAMP + k * 10**7 - 999, row, "ab"))] * (k % 4 == 0)
-    in_ros.write_bag(tmp_path / "bag", fast + slow)
-    log = rf.read_log(tmp_path / "bag", ["/imu/linear_acceleration.x", "/arm/b.position"])
-    topics = {n: Topic(n, {k: log.channels[k]}) for k, n in enumerate(["/imu", "/arm"])}
-    sources, samples = Sources(Inputs(None, None, np.zeros(2), np.ones(2))), []
-    for name, record in [slow[0], *fast[:20], *slow[1:], *fast[20:]]:
-        columns, values = topics[name].read(record)
-        samples.append(sources.join(columns, stamp_of(record) / 1e9, values))
-    assert list(filter(None, samples))[20:] == log.values[20:].tolist()
-
-
-def test_the_busiest_topic_leads_and_a_constant_channel_is_not_waited_for():
-    sources = Sources(Inputs(None, None, np.array([0, 0, 7.0]), np.array([1, 1, 0])))
-    assert sources.join((0,), 0.0, [1.0]) is None
-    sources.join((1,), 0.0, [2.0])
-    samples = [sources.join((0,), k, [k]) for k in (1.0, 2.0, 3.0, 4.0)]
-    assert samples[-2:] == [[3, 2, 7], [4, 2, 7]]
-    assert sources.join((1,), 1e9, [5.0]) is None  # On a clock of its own.
-    assert sources.join((0,), 5.0, [5.0]) == [5, 5, 7]
-
-
-def test_a_controller_gets_an_output_before_its_first_command():
-    sources = Sources(Inputs(None, None, np.array([0, 0.5]), np.ones(2)), commands=(1,))
-    assert sources.join((0,), 0.0, [1.0]) == [1, 0.5]
-    assert not any(sources.join((1,), 0.1, [k]) for k in range(9))
-    assert sources.join((0,), 1.0, [2.0]) == [2, 8]
 
 
 @pytest.mark.parametrize(

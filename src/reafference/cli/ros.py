@@ -29,7 +29,7 @@ def ros(
         A topic and field for each channel, in the model's order, if it was not fitted to a bag:
         /imu/linear_acceleration.x and so on.
     """
-    from reafference.workflows.live.fields import topic_channels
+    from reafference.workflows.live.topics import topic_channels
     from reafference.workflows.saved import load_monitor
 
     if ros_args and ros_args[0] != "--ros-args":

@@ -1,30 +1,38 @@
 """The ROS 2 node."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+import signal
+import struct
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
-from typing import cast
+from typing import Any
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
-from rclpy.executors import ExternalShutdownException, SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.serialization import serialize_message
+from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import Subscription
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Int8
 
 from reafference.alarms.monitor import Monitor
 from reafference.core.levels import CALM, DISTURBED, FALLING, UNUSABLE
 from reafference.errors import InputError
-from reafference.logs.formats.messages import Message
 from reafference.wording import listed
-from reafference.workflows.live.fields import Topic, find_topic, stamp_of
+from reafference.workflows.live.cdr import Places
 from reafference.workflows.live.runner import Runner, loop_commands
-from reafference.workflows.live.sources import Columns, Sources
+from reafference.workflows.live.sources import MOST_WAITING, Columns, Sources
+from reafference.workflows.live.topics import Reading, Topic, find_topic
 
+_CHORES_SECONDS = 0.1
 # The usual depth of 5 for sensors is 10 ms at 500 Hz, and a filter must not lose samples.
 _DEPTH = 2000
 _SENSOR = QoSProfile(depth=_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
@@ -43,34 +51,59 @@ class ModelNode(Node):
 
     def __init__(self, monitor: Monitor, channels: Sequence[str], title: str) -> None:
         super().__init__("reafference")
-        self._channels, self._title = channels, title
-        self._commands, topics = (
-            loop_commands(monitor),
-            [name.rpartition("/")[0] for name in channels],
-        )
+        self._channels, self._title, self._commands = channels, title, loop_commands(monitor)
+        topics = [name.rpartition("/")[0] for name in channels]
         read = {topic for column, topic in enumerate(topics) if column not in self._commands}
         beside = [column for column, topic in enumerate(topics) if topic in read]
         self._runner = Runner(monitor, self.get_logger().warning, None, beside)
-        self._sources, self._names = (
-            Sources(monitor.inputs, self._commands),
-            [*monitor.outputs, "surprise", "alarm"],
-        )
+        self._sources = Sources(monitor.inputs, self._commands)
         # The output that is the smooth form of a channel, by that channel's column.
         self._smooth = {
             column: monitor.outputs.index(name)
             for column, name in enumerate(monitor.inputs.names)
             if name in monitor.outputs
         }
-        self._topics: list[Topic] = []
-        self._unsent: dict[Columns, tuple[Topic, Publisher, Message]] = {}
-        self._outputs = self.create_publisher(JointState, "~/outputs", _RELIABLE)
+        self._topics: dict[Subscription, Topic] = {}
+        self._early: deque[partial[None]] = deque(maxlen=MOST_WAITING)
+        self._unsent: dict[Columns, tuple[Reading, Publisher, bytes]] = {}
+        self._outputs = _Outputs(self, [*monitor.outputs, "surprise", "alarm"])
         self._alarm = self.create_publisher(Int8, "~/alarm", _LATCHED)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self._level: int | None = None
         self._levels: Counter[int] = Counter()  # Since the last report.
         self._n_samples, self._said = 0, ""
-        self._search = self.create_timer(0.05, self._subscribe)
-        self.create_timer(1.0, self._report)
+
+    def spin(self) -> None:
+        """Take messages for ever. rclpy's executor would cost more than all the rest of a step."""
+        executor, next_report = SingleThreadedExecutor(), time.monotonic() + 1
+        executor.add_node(self)
+        while True:
+            if self._missing():
+                self._subscribe()
+            self._take_until(time.monotonic() + _CHORES_SECONDS)
+            executor.spin_once(timeout_sec=0)  # It serves the node's parameters.
+            if time.monotonic() > next_report:
+                self._report()
+                next_report = time.monotonic() + 1 - _CHORES_SECONDS / 2
+
+    def _take_until(self, end: float) -> None:
+        # The topic that sets the pace comes last, so that it finds the others' newest values.
+        pacing = [s for s, topic in self._topics.items() if self._sources.pace in topic.found]
+        subscriptions = sorted(self.subscriptions, key=pacing.__contains__)
+        if not subscriptions:
+            time.sleep(_CHORES_SECONDS)
+            return
+        ready = rclpy_implementation.WaitSet(len(subscriptions), 0, 0, 0, 0, 0, self.context.handle)
+        while (left := end - time.monotonic()) > 0:
+            ready.clear_entities()
+            for each in subscriptions:
+                ready.add_subscription(each.handle)
+            ready.wait(int(1e9 * left))
+            for each in subscriptions:
+                while taken := each.handle.take_message(each.msg_type, each.raw):
+                    each.callback(taken[0])
+                    if each is subscriptions[-1]:
+                        break
 
     def _subscribe(self) -> None:
         """A model does not say what type its topics have, so that is asked of their publishers."""
@@ -78,49 +111,62 @@ class ModelNode(Node):
         new: dict[str, dict[int, str]] = defaultdict(dict)
         for column, channel in self._missing().items():
             name = find_topic(channel, types, self.resolve_topic_name)
-            if name and not any(t.name == name and column in t.channels for t in self._topics):
+            known = (t.name == name and column in t.channels for t in self._topics.values())
+            if name and not any(known):
                 new[name][column] = channel
         for name, channels in new.items():
-            resolved, topic = self.resolve_topic_name(name), Topic(name, channels)
-            kind, filtered = _message_class(types[resolved][0]), None
+            resolved = self.resolve_topic_name(name)
+            kind, filtered = types[resolved][0], None
+            topic, message = Topic(name, channels, kind, _field_types), _message_class(kind)
             if channels.keys() & self._smooth.keys():
-                filtered = self.create_publisher(kind, f"~/filtered/{name.lstrip('/')}", _RELIABLE)
-            self.create_subscription(kind, name, partial(self._take, topic, filtered), _SENSOR)
-            self._topics.append(topic)
-            self.get_logger().info(f"Subscribed to {resolved} ({types[resolved][0]}).")
-        if not self._missing():
-            self._search.cancel()
+                filtered = self.create_publisher(
+                    message, f"~/filtered/{name.lstrip('/')}", _RELIABLE
+                )
+            take = partial(self._take, topic, filtered)
+            self._topics[self.create_subscription(message, name, take, _SENSOR, raw=True)] = topic
+            self.get_logger().info(f"Subscribed to {resolved} ({kind}).")
 
     def _missing(self) -> dict[int, str]:
-        found = {column for topic in self._topics for column in topic.found}
+        found = {column for topic in self._topics.values() for column in topic.found}
         return {column: name for column, name in enumerate(self._channels) if column not in found}
 
-    def _take(self, topic: Topic, filtered: Publisher | None, message: Message) -> None:
-        columns, values = topic.read(message)
-        if not columns:
+    def _take(self, topic: Topic, filtered: Publisher | None, raw: bytes) -> None:
+        reading = topic.reading(raw)
+        if not reading.columns:
             return
+        stamp, values = reading.read(raw)
+        stamp = stamp or self.get_clock().now().nanoseconds
+        if not self._sources.unheard:
+            self._answer(reading, filtered, raw, stamp, values)
+            return
+        self._sources.hear(reading.columns, stamp / 1e9, values)
+        self._early.append(partial(self._answer, reading, filtered, raw, stamp, values))
+        while self._early and not self._sources.unheard:
+            self._early.popleft()()
+
+    def _answer(
+        self,
+        reading: Reading,
+        filtered: Publisher | None,
+        raw: bytes,
+        stamp: int,
+        values: list[float],
+    ) -> None:
         if filtered:
-            self._unsent[columns] = topic, filtered, message
-        stamp = stamp_of(message) or self.get_clock().now().nanoseconds
-        if (sample := self._sources.join(columns, stamp / 1e9, values)) is None:
+            self._unsent[reading.columns] = reading, filtered, raw
+        if (sample := self._sources.join(reading.columns, stamp / 1e9, values)) is None:
             return
-        results = self._runner.step(stamp / 1e9, sample).tolist()
-        self._publish_filtered(results)
-        outputs = JointState(name=self._names, position=results)
-        outputs.header.stamp.sec, outputs.header.stamp.nanosec = divmod(stamp, 10**9)
-        self._outputs.publish(outputs)
+        self._runner.step(stamp / 1e9, sample)
+        results = self._runner.output.tolist()
+        while self._unsent:
+            reading, publisher, raw = self._unsent.popitem()[1]
+            publisher.publish(reading.written(raw, self._smooth, results))
         level = int(results[-1])
         if level != self._level:
             self._alarm.publish(Int8(data=level))
+        self._outputs.publish(stamp, results)
         self._level = level
         self._levels[level] += 1
-
-    def _publish_filtered(self, results: list[float]) -> None:
-        for columns, (topic, publisher, message) in self._unsent.items():
-            for column in self._smooth.keys() & columns:
-                topic.write(message, column, results[self._smooth[column]])
-            publisher.publish(message)
-        self._unsent.clear()
 
     def _report(self) -> None:
         level, text = self._status()
@@ -130,7 +176,9 @@ class ModelNode(Node):
             self.get_logger().info(text)
             self._said = text
         figures = {"Samples": self._n_samples, "Lost samples": self._runner.n_lost}
-        figures |= {f"Messages on {topic.name}": topic.n_messages for topic in self._topics}
+        figures |= {
+            f"Messages on {topic.name}": topic.n_messages for topic in self._topics.values()
+        }
         status = DiagnosticStatus(
             level=level,
             name=f"{self.get_name()}: {self._title}",
@@ -154,25 +202,46 @@ class ModelNode(Node):
         return level, text
 
 
+class _Outputs:
+    """Publishes ``~/outputs`` by changing the numbers in one encoded message."""
+
+    def __init__(self, node: Node, names: list[str]) -> None:
+        raw = serialize_message(JointState(name=names, position=[0.0] * len(names)))
+        places = Places(raw, "sensor_msgs/JointState", _field_types)
+        self._raw = bytearray(raw[: places.size])
+        self._order, self._places = places.order, places.message
+        self._publisher = node.create_publisher(JointState, "~/outputs", _RELIABLE)
+
+    def publish(self, stamp: int, values: list[float]) -> None:
+        raw, order, places = self._raw, self._order, self._places
+        struct.pack_into(f"{order}iI", raw, places.header.stamp.sec, *divmod(stamp, 10**9))
+        struct.pack_into(f"{order}{len(values)}d", raw, places.position[0], *values)
+        self._publisher.publish(bytes(raw))
+
+
 def spin(monitor: Monitor, channels: Sequence[str], title: str, arguments: Sequence[str]) -> None:
     """Run the node until it is interrupted. `arguments` are ROS's own, from ``--ros-args`` on."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
-        rclpy.init(args=["reafference", *arguments])
+        rclpy.init(args=["reafference", *arguments], signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
         raise InputError(f"ROS does not take {' '.join(arguments)}: {error}") from error
     try:
-        with suppress(KeyboardInterrupt, ExternalShutdownException):
-            executor = SingleThreadedExecutor()
-            executor.add_node(ModelNode(monitor, channels, title))
-            executor.spin()
+        with suppress(KeyboardInterrupt):
+            ModelNode(monitor, channels, title).spin()
     finally:
         rclpy.try_shutdown()
 
 
-def _message_class(kind: str) -> type:
-    module, _, name = kind.rpartition("/")
+def _field_types(kind: str) -> Mapping[str, str]:
+    return dict(_message_class(kind).get_fields_and_field_types())
+
+
+def _message_class(kind: str) -> Any:
+    package, *_, name = kind.split("/")
     try:
-        return cast(type, getattr(import_module(module.replace("/", ".")), name))
+        return getattr(import_module(f"{package}.msg"), name)
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"{kind} is not installed. Source the workspace that defines it."

@@ -1,164 +1,188 @@
-"""One unbroken run of samples, mended and resampled as a log is, but with no look ahead."""
+"""Stamped samples, put on an even grid as `logs.clock.grid` does, but with no look ahead."""
 
 import math
 from collections import deque
-from collections.abc import Sequence
-from copy import copy
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from reafference.alarms.monitor import Monitor
-from reafference.core.stage import Fork
-from reafference.core.stream import Stream
-from reafference.logs.clock.grid import longest_fill
+from reafference.logs.clock.grid import count_missing, longest_fill
 from reafference.numerics.arrays import Bools, Floats
-from reafference.numerics.holes import fill_cells
+from reafference.workflows.live.samples import Mended, Resampled, Undo
 
-Sample = Sequence[float] | Floats
-
-SAME_RATE = 0.01
 LONGEST_PAUSE = 2.5  # s. Stamps that come in bursts can stand further apart than a dropout.
 _MOST_BACK = 5.5  # periods
-# A long step is a dropout only on a clock that has kept time for this many samples: from the
-# start, and after a slip. On another clock the sample may merely be late.
-_PROBATION, _LONG_PROBATION = 5, 1000
+_DOUBT = 1000  # For so many periods after a burst, a long step may well be the next burst's.
+_PROBATION = 8  # Among the first samples, only a whole number of periods is taken for a dropout.
+_MOST_STAMPS = 2**14
 
 
-class Delayed:
-    """A stream that takes some `columns` from the sample before, as `LoopModel.as_sent` does."""
+@dataclass(slots=True, eq=False)
+class _Arrival:
+    """A sample that the model may have to take again.
 
-    def __init__(self, stream: Stream, columns: Sequence[int], last: Floats | None = None) -> None:
-        self._stream, self._columns, self._last = stream, list(columns), last
+    After a long step, `missing` samples are thought to lie before it, or infinitely many before a
+    new recording. That is settled once its `age` in samples comes to `reach`.
+    """
 
-    def step(self, sample: Sample) -> Floats:
-        values = np.array(sample)
-        last, self._last = self._last, values[self._columns]
-        if last is not None:
-            values[self._columns] = last
-        return self._stream.step(values)
-
-    def __copy__(self) -> "Delayed":
-        return Delayed(copy(self._stream), self._columns, self._last)
-
-
-class Resampled:
-    """A stream for samples that come `ratio` times as often as it needs them: see `at_rate`."""
-
-    def __init__(self, stream: Stream | Delayed, ratio: float, held: Bools) -> None:
-        self._stream, self._ratio, self._held = stream, ratio, held
-        self._window: deque[Sample] = deque(maxlen=max(int(ratio * (1 + SAME_RATE)), 1))
-        self._newest: Floats = np.empty(0)
-        self._output: Floats = np.empty(0)
-        self._due = 0.0  # The place of the stream's next sample, from the one that comes next.
-
-    def step(self, sample: Sample) -> Floats:
-        self._window += [sample] * (1 if self._window else self._window.maxlen or 1)
-        newest = np.where(self._held, sample, np.array(self._window).mean(axis=0))
-        while self._due < 1e-6:
-            value = newest
-            if self._due < -1e-6:
-                line = newest + self._due * (newest - self._newest)
-                value = np.where(self._held, self._newest, line)
-            self._output = self._stream.step(value)
-            self._due += self._ratio
-        self._newest, self._due = newest, self._due - 1
-        return self._output
-
-    def __copy__(self) -> "Resampled":
-        twin = object.__new__(Resampled)
-        vars(twin).update(vars(self), _stream=copy(self._stream), _window=self._window.copy())
-        return twin
+    time: float
+    sample: list[float]
+    missing: float = 0
+    reach: int = 0
+    age: int = 0
+    undo: Undo | None = None
 
 
-class LiveRecording:
-    """Runs the model on samples at `rate`, which is None while nobody knows it.
+class Recording:
+    """Fills dropouts, and starts afresh after a long gap, in samples at `rate`: NaN if unknown.
 
-    A lost sample is answered from held values. When a short hole ends, the model goes back and
-    takes it again, filled in, so that what follows is what a log would give.
+    Only the samples after a long step show whether some were lost, or merely late. So the model
+    goes on from the likelier reading, and goes back if that proves wrong.
 
     Attributes
     ----------
-    n_samples, n_lost : int
-        The samples that came, and those that the clock shows to be missing between them.
+    rate : float
+        May be refined at any time.
+    n_lost : int
+        The samples that the stamps show to be missing.
+    unsettled : list
+        The samples that the model may yet have to take again.
     """
 
-    def __init__(self, monitor: Monitor, rate: float | None, delayed: Sequence[int]) -> None:
-        plain = Stream(Fork((monitor.stage, monitor.judge)))
-        stream = Delayed(plain, delayed) if delayed else plain
-        self._rate, self._held = rate, _not_interpolated(monitor)
-        self._stream: Stream | Delayed | Resampled = stream
-        if rate and monitor.rate and abs(rate / monitor.rate - 1) > SAME_RATE:
-            self._stream = Resampled(stream, rate / monitor.rate, self._held)
-        self._longest_fill = longest_fill(rate or 1)
-        self._blank = [math.nan] * len(self._held)
-        self._whole: Sample = self._blank
-        self._hole: list[Sample] = []
-        self._time, self._probation = math.nan, _PROBATION
-        self.n_samples = self.n_lost = 0
+    def __init__(self, model: Mended, rate: float) -> None:
+        self._model, self._restart, self.rate, self.n_lost = model, model.mark(), rate, 0
+        self._stamps = deque([math.nan] * _PROBATION, maxlen=_MOST_STAMPS)
+        self._sample: list[float] = []
+        self.unsettled: list[_Arrival] = []
+        self._gaps: list[_Arrival] = []
+        self._last_burst = -math.inf
 
-    def goes_on_at(self, time: float) -> bool:
-        """Whether a sample with this stamp, which may be NaN, belongs to the recording."""
-        if not self._rate:
-            return True
-        periods = (time - self._time) * self._rate
-        longest = (
-            max(LONGEST_PAUSE * self._rate, 10) if self._probation else self._longest_fill + 1.5
+    def step(self, time: float, sample: list[float]) -> None:
+        periods = (time - self._stamps[-1]) * self.rate
+        if periods <= 0.5 or periods > 1.5 or self.unsettled:
+            self._step_with_care(time, sample, periods)
+        else:
+            self._stamps.append(time)
+            self._sample = sample
+            self._model.step(sample)
+
+    def run(self, times: Floats, samples: Floats) -> Floats:
+        """The outputs for whole samples that follow a whole one evenly, with none `unsettled`."""
+        self._stamps.extend(times.tolist())
+        self._sample = samples[-1].tolist()
+        return self._model.run(samples)
+
+    def _step_with_care(self, time: float, sample: list[float], periods: float) -> None:
+        is_even = not 0 <= (time - self._last_burst) * self.rate < _DOUBT
+        if is_even and periods == 0 and sample == self._sample:
+            return  # A row written twice.
+        if instead := self._correction(time, sample, periods, is_even):
+            self._stamps.pop()
+            self.unsettled = self.unsettled[:-1]
+            self._gaps = [gap for gap in self._gaps if gap in self.unsettled]
+            for stamped in instead:
+                self.step(*stamped)
+            return
+        arrival = _Arrival(time, sample)
+        self._stamps.append(time)
+        self._sample = sample
+        self.unsettled.append(arrival)
+        earlier = (self._stamps[-2] - self._stamps[-3]) * self.rate
+        revised = self._judge_gaps(periods, earlier)
+        if _is_jump(periods, self.rate):
+            arrival.missing = math.inf
+        elif periods + min(1, earlier) < 1.1:  # A whole period has been made up.
+            self._last_burst = time
+        elif periods > 1.5:
+            arrival.reach = int(2 * periods) + 5
+            self._gaps.append(arrival)
+            is_whole = not any(abs(math.remainder(step, 1)) > 0.1 for step in (periods, earlier))
+            if is_even and (is_whole or not math.isnan(self._stamps[-_PROBATION])):
+                arrival.missing = self._count(arrival)
+        self._take_from(revised or arrival)
+        oldest = self._gaps[0] if self._gaps else arrival
+        n_settled = self.unsettled.index(oldest) + (oldest.undo is None)
+        self.n_lost += sum(
+            int(x.missing) for x in self.unsettled[:n_settled] if x.missing < math.inf
         )
-        return not (periods < -_MOST_BACK or periods > longest)
+        del self.unsettled[:n_settled]
 
-    def step(self, time: float, sample: Sample) -> Floats:
-        """The filter's outputs, then the surprise and the alarm's level."""
-        self.n_samples += 1
-        if math.isnan(time):
-            self._time += 1 / (self._rate or 1)
-        else:
-            for _ in range(self._lost_before(time)):
-                self._take(self._blank)
-                self.n_lost += 1
-        return self._take(sample)
+    def _correction(
+        self, time: float, sample: list[float], periods: float, is_even: bool
+    ) -> list[tuple[float, list[float]]]:
+        """If the last sample proves out of place, undo it, and return those to take instead."""
+        before = self._stamps[-2]
+        if is_even and -_MOST_BACK < periods <= 0.5 and self._model.drop_blank():
+            return [(time, sample)]  # One sample was broken into several lines.
+        if not (self.unsettled and 0.5 < (time - before) * self.rate <= 10):
+            return []
+        last = self.unsettled[-1]
+        if last.undo and (periods < -_MOST_BACK or last.time < before):  # A garbled stamp.
+            last.undo()
+            return [((before + time) / 2, [math.nan] * len(sample)), (time, sample)]
+        if last.undo and is_even and periods < -0.5:  # The two have changed places.
+            last.undo()
+            return [(time, sample), (last.time, last.sample)]
+        return []
 
-    def _lost_before(self, time: float) -> int:
-        periods, self._time = (time - self._time) * (self._rate or math.nan), time
-        if math.isnan(periods):
-            return 0
-        steps = round(periods)
-        if steps <= 0 and -steps < len(self._hole) <= self._longest_fill and not self._probation:
-            del self._hole[steps - 1 :]  # One sample was broken into several lines.
-            self._rewind(self._hole)
-        elif steps <= 0 or abs(periods - steps) > 0.1 + 0.01 * steps:
-            self._probation = _LONG_PROBATION
-        elif self._probation:
-            self._probation -= 1
-        else:
-            return steps - 1
-        return 0
+    def _judge_gaps(self, periods: float, earlier: float) -> _Arrival | None:
+        """Count again what the open gaps have lost. Returns the first whose count has changed."""
+        revised = None
+        no_burst = abs(periods - 1) < 0.25 and abs(earlier - 1) < 0.25
+        for gap in self._gaps:
+            gap.age += 1
+            missing = gap.missing
+            if gap.age == 1 and periods <= 0.5:
+                gap.missing = 0
+            elif gap.age == gap.reach or (gap.age <= 4 and no_burst and not missing):
+                gap.missing = self._count(gap)
+            if gap.missing != missing:
+                revised = revised or gap
+        self._gaps = [gap for gap in self._gaps if gap.age < gap.reach]
+        return revised
 
-    def _take(self, sample: Sample) -> Floats:
-        if not math.isfinite(sum(sample)):
-            if not self._hole:
-                self._before_hole = copy(self._stream)
-            if len(self._hole) <= self._longest_fill:
-                self._hole.append(sample)
-            return self._stream.step(sample)
-        if self._hole:
-            if len(self._hole) <= self._longest_fill:
-                rows = np.array([self._whole, *self._hole, sample])
-                limits = np.where(self._held, 0, np.nan)
-                fill_cells(rows, np.zeros(len(rows), np.intp), len(rows), limits)
-                self._rewind(rows[1:-1])
-            self._hole = []
-        self._whole = sample
-        return self._stream.step(sample)
+    def _count(self, gap: _Arrival) -> float:
+        stamps = np.array(list(islice(reversed(self._stamps), gap.age + gap.reach + 2))[::-1])
+        stamps = stamps[~np.isnan(stamps)]
+        jumps = np.flatnonzero(_is_jump(np.diff(stamps) * self.rate, self.rate))
+        late = np.array([len(stamps) - gap.age - 2])
+        missing = count_missing(stamps, jumps, late, 1 / self.rate).item()
+        return missing if missing <= longest_fill(self.rate) else math.inf
 
-    def _rewind(self, samples: Sequence[Sample] | Floats) -> None:
-        self._stream = copy(self._before_hole)
-        for sample in samples:
-            self._stream.step(sample)
+    def _take_from(self, first: _Arrival) -> None:
+        arrivals = [first]
+        if first.undo:
+            first.undo()
+            arrivals = self.unsettled[self.unsettled.index(first) :]
+        for arrival in arrivals:
+            if arrival.missing or arrival.reach:
+                arrival.undo = self._model.mark()
+            if arrival.missing == math.inf:
+                self._restart()
+            else:
+                for _ in range(int(arrival.missing)):
+                    self._model.step([math.nan] * len(arrival.sample))
+            self._model.step(arrival.sample)
 
 
-def _not_interpolated(monitor: Monitor) -> Bools:
-    """The channels that jump: between the two sides of an angle's seam lies no true value."""
-    held = np.zeros(len(monitor.inputs.mean), bool)
-    if kinds := monitor.inputs.kinds:
-        held[kinds.periods > 0] = held[kinds.quaternions] = True
-    return held
+class UnevenRecording:
+    """Samples that keep no rate. The model takes them as they are at even times, at `rate`."""
+
+    n_lost = 0
+
+    def __init__(self, model: Mended, rate: float, limits: Floats) -> None:
+        self._model, self.rate, self._time = Resampled(model, 1.0, limits), rate, -math.inf
+        self._restart = self._model.mark()
+
+    def step(self, time: float, sample: list[float]) -> None:
+        periods = (time - self._time) * self.rate
+        if not -_MOST_BACK <= periods <= longest_fill(self.rate) + 1.5:
+            self._restart()
+            self._time = time
+        self._time = max(time, self._time)
+        self._model.step(sample, max(periods, 0))
+
+
+def _is_jump(periods: float | Floats, rate: float) -> bool | Bools:
+    return (periods < -_MOST_BACK) | (periods > max(LONGEST_PAUSE * rate, 10))

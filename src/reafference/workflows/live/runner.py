@@ -1,22 +1,28 @@
 """A model on a stream of stamped samples, whose rate and units it checks as they come."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Collection
+from threading import Thread
 
 import numpy as np
 
 from reafference.alarms.monitor import Monitor
+from reafference.core.channels.sizes import MOTION_LAGS
 from reafference.errors import require_positive
 from reafference.filters.loop.model import LoopModel
-from reafference.logs.clock.grid import find_grid
-from reafference.logs.scale import Scale, report_units, unit_factors
+from reafference.logs.clock.grid import SAME_RATE, find_grid, longest_fill
+from reafference.logs.scale import jump_limits
 from reafference.numerics.arrays import Floats
-from reafference.workflows.live.recording import LONGEST_PAUSE, SAME_RATE, LiveRecording, Sample
+from reafference.workflows.live.recording import LONGEST_PAUSE, Recording, UnevenRecording
+from reafference.workflows.live.samples import Mended, Resampled, Stepper
 
 Note = Callable[[str], None]
 
-_REVIEWS = (8, 64, 512)  # The samples at which the clock's rate is measured.
+SHORTEST_BLOCK = 32  # Fewer samples are quicker one by one.
+_FIRST_REVIEW, _WINDOW = 8, 512  # The rate is measured after 8, 32, 128 and each 512 samples.
 _MOST_DOUBT = 0.25  # Rates further apart than this are different, however uneven the clock.
+_LEAST_CHANGE = 0.15  # of the rate, in mid-stream
 
 
 def loop_commands(monitor: Monitor) -> tuple[int, ...]:
@@ -27,14 +33,15 @@ class Runner:
     """Answers each sample at once, with what `apply` gives wherever that needs no later sample.
 
     Samples are taken to come at `rate`, or else at the model's. If their stamps show another
-    rate, the model starts again from the first sample, at that rate. `beside` are the channels that
-    come in one line or message with the readings: a loop's command there may answer that reading.
+    rate, the model takes the last 512 again, at that rate. `beside` are the channels that come in
+    one line or message with the readings: a loop's command there may answer that reading.
 
     Attributes
     ----------
-    rate : float or None
-    n_lost : int
-        The samples that the stamps show to be missing.
+    output : ndarray
+        For the last sample: the filter's outputs, the surprise and the alarm's level.
+    rate : float
+        NaN while nobody knows it.
     problem : str
         What is wrong with the units, if anything.
     """
@@ -44,92 +51,144 @@ class Runner:
     ) -> None:
         if rate is not None:
             require_positive(rate=rate)
-        self._monitor, self._note, self.rate, self.problem = monitor, note, rate or monitor.rate, ""
-        self._expected = self.rate
+        self._inputs, self._note, self.problem = monitor.inputs, note, ""
         same_row = isinstance(monitor.filter, LoopModel) and monitor.filter.same_row
-        self._delayed = [
-            column for column in loop_commands(monitor) if same_row and column in beside
-        ]
-        self.restart()
+        delayed = [column for column in loop_commands(monitor) if same_row and column in beside]
+        self._stepper = Stepper(monitor, delayed)
+        self.output, self._reset = self._stepper.output, self._stepper.mark()
+        self._limits = jump_limits(monitor.inputs)
+        self._checking: Thread | None = None
+        self.restart(rate)
 
     @property
     def n_lost(self) -> int:
-        return self._lost_earlier + self._recording.n_lost
+        return self._recording.n_lost
 
-    def restart(self) -> None:
-        self._recording = self._previous = self._fresh()
-        self._first: list[tuple[float, Sample]] = []
-        self._lost_earlier = 0
+    def restart(self, rate: float | None) -> None:
+        """Forget all samples, and expect new ones at this `rate`, or else at the model's."""
+        self._expected = rate or self._inputs.rate or math.nan
+        self._n_samples, self._next_review = 0, _FIRST_REVIEW
+        self._times: deque[float] = deque(maxlen=_WINDOW)
+        self._samples: deque[list[float]] = deque(maxlen=_WINDOW)
+        self._retake(self._expected, uneven=False)
 
-    def step(self, time: float, sample: Sample) -> Floats:
-        """The outputs, surprise and level for a sample. NaN stands for no stamp or no value."""
-        if len(self._first) < max(_REVIEWS):
-            if len(self._first) + 1 in _REVIEWS:
-                self._review_rate()
-            self._first.append((time, sample))
-            if len(self._first) == max(_REVIEWS):
-                self._review_units()
-        return self._take(time, sample)
+    def step(self, time: float, sample: list[float]) -> None:
+        """Take a sample, with NaN for a missing value, and set `output`."""
+        if self._n_samples == self._next_review:
+            self._review()
+        self._n_samples += 1
+        self._times.append(time)
+        self._samples.append(sample)
+        self._recording.step(time, sample)
 
-    def _fresh(self) -> LiveRecording:
-        return LiveRecording(self._monitor, self.rate, self._delayed)
+    def run(self, times: Floats, samples: Floats) -> Floats:
+        """What `step` gives for each sample, with even stretches taken as one block."""
+        outputs, row = np.empty((len(times), len(self.output))), 0
+        while row < len(times):
+            # The first sample may bring a review, and with it another rate.
+            self.step(times.item(row), samples[row].tolist())
+            outputs[row] = self.output
+            rows = slice(row, row + 1 + self._next_review - self._n_samples)
+            self._run_on(times[rows], samples[rows], outputs[rows])
+            row = rows.stop
+        return outputs
 
-    def _take(self, time: float, sample: Sample) -> Floats:
-        if not self._recording.goes_on_at(time):
-            if self._recording.n_samples == 1 and self._previous.goes_on_at(time):
-                self._recording = self._previous  # The stamp before this one was garbled.
-                self._lost_earlier -= self._recording.n_lost
-                self._recording.step(math.nan, [math.nan] * len(sample))
+    def finish(self) -> None:
+        """Wait until all that there is to note has been noted."""
+        if self._checking:
+            self._checking.join()
+
+    def _run_on(self, times: Floats, samples: Floats, outputs: Floats) -> None:
+        """Go on from the first of these samples, which has been taken."""
+        recording, stamps, rows = self._recording, times.tolist(), samples.tolist()
+        periods, whole = np.diff(times) * recording.rate, np.isfinite(samples.sum(axis=1))
+        is_odd = (periods <= 0.5) | (periods > 1.5) | ~whole[1:] | ~whole[:-1]
+        stops, row = [len(times), *(np.flatnonzero(is_odd)[::-1] + 1).tolist()], 1
+        while row < len(times):
+            if stops[-1] < row:
+                stops.pop()
+            is_long = stops[-1] - row >= SHORTEST_BLOCK
+            if is_long and isinstance(recording, Recording) and not recording.unsettled:
+                block, row = slice(row, stops[-1]), stops[-1]
+                outputs[block] = recording.run(times[block], samples[block])
             else:
-                self._lost_earlier = self.n_lost
-                self._previous, self._recording = (
-                    self._recording,
-                    self._fresh(),
-                )
-        return self._recording.step(time, sample)
+                recording.step(stamps[row], rows[row])
+                outputs[row] = self.output
+                row += 1
+        self._n_samples += len(times) - 1
+        self._times.extend(stamps[1:])
+        self._samples.extend(rows[1:])
 
-    def _review_rate(self) -> None:
-        first = self._first
-        stamps = np.array([time for time, _ in first if math.isfinite(time)])
-        if 2 * len(stamps) < len(first) or np.sum(np.diff(stamps) > 0) < 3:
+    def _retake(self, rate: float, uneven: bool) -> None:
+        self._reset()
+        self.rate, self._uneven, ratio = rate, uneven, rate / (self._inputs.rate or rate)
+        model: Stepper | Resampled = self._stepper
+        if abs(ratio - 1) > SAME_RATE:
+            model = Resampled(self._stepper, ratio, self._limits)
+        mended = Mended(model, longest_fill(rate if rate > 0 else 1), self._limits)
+        self._recording = (
+            UnevenRecording(mended, rate, self._limits) if uneven else Recording(mended, rate)
+        )
+        for stamped in zip(self._times, self._samples, strict=True):
+            self._recording.step(*stamped)
+
+    def _review(self) -> None:
+        self._next_review = min(4 * self._n_samples, self._n_samples + _WINDOW)
+        if self._n_samples == _WINDOW:
+            self._review_units()
+        pace = (self._times[-1] - self._times[0]) * self.rate / (len(self._times) - 1)
+        # A log that is uneven in some part is resampled throughout.
+        if self._n_samples > _WINDOW and (self._uneven or abs(pace - 1) < _LEAST_CHANGE):
             return
-        rate = _likely_rate(stamps, self._expected)
-        if rate == self.rate:
+        stamps = np.array(self._times)
+        if np.sum(np.diff(stamps) > 0) < 3:
             return
-        if self._monitor.rate:
-            self._note(
-                f"The samples come at {rate:.4g} Hz, the model runs at {self._monitor.rate:.4g} Hz."
-            )
-        self.rate = rate
-        self.restart()
-        self._first = first
-        for time, sample in first:
-            self._take(time, sample)
+        grid = find_grid(stamps)
+        uneven = grid.uneven and len(stamps) > 100  # A few bursts fit no grid either.
+        rate = grid.rate
+        if _allows(stamps, rate, self._expected) or (uneven and rate < 2 * self._expected):
+            rate = self._expected
+        if (rate, uneven) != (self.rate, self._uneven):
+            if self._inputs.rate and not abs(rate / self.rate - 1) < SAME_RATE:
+                own = self._inputs.rate
+                self._note(f"The samples come at {rate:.4g} Hz, the model runs at {own:.4g} Hz.")
+            self._retake(rate, uneven)
+        if not uneven and abs(grid.rate / rate - 1) < SAME_RATE:
+            self._recording.rate = grid.rate
 
     def _review_units(self) -> None:
-        values = np.array([sample for _, sample in self._first])
-        values, inputs = values[np.isfinite(values).all(axis=1)], self._monitor.inputs
-        if 2 * len(values) < len(self._first):
+        """The full check takes many samples' time, so it runs only on suspicion, and aside."""
+        values, lag = np.array(self._samples), MOTION_LAGS[-1]
+        values = values[np.isfinite(values).all(axis=1)]
+        if 2 * len(values) < _WINDOW or self._inputs.motion is None:
             return
+        with np.errstate(all="ignore"):
+            ratio = (values[lag:] - values[:-lag]).std(axis=0) / self._inputs.motion[-1]
+        if np.any((ratio > 3) | (ratio < 1 / 3)):
+            self._checking = Thread(target=self._check_units, args=[values])
+            self._checking.start()
+
+    def _check_units(self, values: Floats) -> None:
+        from reafference.logs.scale import Scale, report_units, unit_factors
+
+        inputs = self._inputs
         factors = unit_factors(inputs, Scale.of(values, None, inputs.channels, self.rate))
         if np.any(factors != 1):
-            self.problem = report_units(
-                "The scale differs from training", inputs.names, factors, True
-            )
+            subject = "The scale differs from training"
+            self.problem = report_units(subject, inputs.names, factors, True)
             self._note(self.problem)
 
 
-def _likely_rate(stamps: Floats, expected: float | None) -> float:
-    """The `expected` rate if the stamps allow it, or else their own."""
-    rate, steps = find_grid(stamps).rate, np.diff(stamps)
+def _allows(stamps: Floats, rate: float, expected: float) -> bool:
+    """Whether these few stamps, which seem to come at `rate`, may well come at the `expected`."""
+    steps = np.diff(stamps)
     steps = steps[np.abs(steps) < max(LONGEST_PAUSE, 2 / rate)]
-    # The first and the last stamp may each be as late as the worst between them.
-    slip = np.abs(steps * rate - 1).max()
-    if expected and len(steps) < _REVIEWS[0] and slip > _MOST_DOUBT:
-        return expected  # They may all lie in one burst.
-    tolerance = min(SAME_RATE + 2 * slip / len(steps), _MOST_DOUBT)
+    slips = np.abs(steps * rate - 1)
+    if len(steps) < _FIRST_REVIEW and slips.max() > 0.1:
+        return expected > 0  # They may all lie in one burst.
+    # The first and the last stamp may each be as late as the worst, and a free loop's pace wanders.
+    wander = 3 * min(np.median(slips), 0.1) / math.sqrt(len(steps))
+    tolerance = min(SAME_RATE + 2 * slips.max() / len(steps) + wander, _MOST_DOUBT)
     # A few bursts look like dropouts from a faster rate, so the mean rate has a say too.
     mean = np.sort(steps)[:-1].mean()  # One long step is a pause.
-    if expected and min(abs(expected / rate - 1), abs(expected * mean - 1)) <= tolerance:
-        return expected
-    return rate
+    return bool(min(abs(expected / rate - 1), abs(expected * mean - 1)) <= tolerance)

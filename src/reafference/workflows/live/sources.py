@@ -1,72 +1,117 @@
 """Channels that arrive apart, in topics or kinds of line, joined into samples."""
 
 import math
-from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections import defaultdict, deque
 from functools import partial
 
 import numpy as np
 
+from reafference.core.channels.kinds import Kind
 from reafference.core.inputs import Inputs
+from reafference.logs.clock.grid import longest_fill
 
 Columns = tuple[int, ...]
 
-_ELECTION = 10  # The lead can change until it has sent so many samples.
+MOST_WAITING = 2000  # lines or messages
 _OTHER_CLOCK = 5.0  # s. A stamp this far ahead is not on the same clock.
-_MOST_WAITING = 10_000
 
 
 class Sources:
-    """The busiest source sets the pace, and the others give their newest values, as in a log.
+    """The busiest channel sets the pace, and the others give their newest values, as in a log.
 
-    Neither `commands` nor channels that were constant in training are waited for, or set the pace:
-    a controller sends nothing before it has our output. Until then they are at their mean.
+    A channel that stood still or stepped in training never sets the pace. Nor do `commands`, which
+    are not even waited for: a controller sends nothing before it has our output.
 
     Attributes
     ----------
     unheard : set of int
         The channels that are still waited for.
+    pace : int or None
+        The busiest channel. Without one, all that comes makes a sample.
     """
 
     def __init__(self, inputs: Inputs, commands: Columns = ()) -> None:
-        self._sample: list[float] = inputs.mean.tolist()
-        self._needed = set(np.flatnonzero(inputs.std > 0).tolist()).difference(commands)
-        self.unheard = self._needed.copy()
-        self._waiting: dict[Columns, deque[tuple[float, Sequence[float]]]]
-        self._waiting = defaultdict(partial(deque, maxlen=_MOST_WAITING))
-        self._counts: Counter[Columns] = Counter()
-        self._lead: Columns = ()
+        kinds, self._n_channels = inputs.known_kinds, len(inputs.mean)
+        needed = inputs.std > 0
+        needed[list(commands)] = False
+        sensors = needed & ~kinds.are(Kind.STEPPING, Kind.CONSTANT)
+        self.unheard = set(np.flatnonzero(needed).tolist())
+        self._sensors = set(np.flatnonzero(sensors).tolist())
+        self._pacing = set(np.flatnonzero(sensors & ~kinds.are(Kind.HELD)).tolist())
+        self.pace: int | None = None
+        self._sample: list[float] = np.where(needed, np.nan, inputs.mean).tolist()
+        self._waiting: dict[Columns, deque[tuple[float, list[float]]]]
+        self._waiting = defaultdict(partial(deque, maxlen=MOST_WAITING))
+        self._holds = np.maximum(2 * kinds.longest_still, longest_fill(inputs.rate or 100)).tolist()
+        self._n_rows, self._n_whole, self._last_whole, self._first_time = 1, 0, 0, math.nan
+        # For each channel: its values besides whole samples, the rows without it, its last row.
+        self._counts, self._absences, self._last = ([0] * self._n_channels for _ in range(3))
 
-    def join(self, columns: Columns, time: float, values: Sequence[float]) -> list[float] | None:
-        """Take the `values` of some channels, and return a whole sample if one is due."""
-        if self._counts[self._lead] < _ELECTION and self._needed.intersection(columns):
-            self._elect(columns, values)
-        if columns != self._lead and set(columns).isdisjoint(self._lead):
+    def hear(self, columns: Columns, time: float, values: list[float]) -> None:
+        """Until none is `unheard`, show all that comes. A channel's first value counts backward."""
+        for column, value in zip(columns, values, strict=True):
+            if column in self.unheard:
+                self._sample[column] = value
+        if pacing := self._pacing & self.unheard & set(columns):
+            # Of sources that take turns the last must lead, or each sample would be half stale.
+            # But if each has stamps of its own, then the first channel's does, as in a log.
+            has_own_stamps = abs(time - self._first_time) > 0
+            if not (has_own_stamps and min(pacing) > (self.pace or 0)):
+                self.elect(min(pacing), columns)
+                self._first_time = time
+        self.unheard.difference_update(columns)
+
+    def take_whole(self, n_samples: int, last: list[float]) -> None:
+        """Count samples that had every channel."""
+        self._n_whole += n_samples
+        self._n_rows = self._last_whole = self._n_rows + n_samples
+        self._sample = last
+
+    def join(self, columns: Columns, time: float, values: list[float]) -> list[float] | None:
+        """Take the `values` of some channels, and return a sample if one is due."""
+        if len(columns) == self._n_channels:
+            self.take_whole(1, values)
+            return values
+        self._count(columns)
+        if self.pace is not None and not any(map(self._leads, columns)):
             self._waiting[columns].append((time, values))
             return None
-        if self.unheard:
-            return None
+        self._sample = self._sample.copy()
         for source, waiting in self._waiting.items():
-            while waiting and not 0 < waiting[0][0] - time < _OTHER_CLOCK:
+            while waiting and not 1e-6 < waiting[0][0] - time < _OTHER_CLOCK:
                 self._place(source, waiting.popleft()[1])
         self._place(columns, values)
-        sample = self._sample.copy()
-        if columns != self._lead:
-            for column in set(self._lead).difference(columns):
-                sample[column] = math.nan
-        return sample
+        for column in self._sensors.difference(columns):
+            if self._leads(column) or self._is_stale(column):
+                self._sample[column] = math.nan
+            self._absences[column] += 1
+        self._n_rows += 1
+        return self._sample
 
-    def _elect(self, columns: Columns, values: Sequence[float]) -> None:
-        if self.unheard or not self._lead:
-            # Of sources that take turns, the last must lead, or each sample would be half stale.
-            self.unheard.difference_update(columns)
-            self._lead = columns
-            self._place(columns, values)
-        if not self.unheard:
-            self._counts[columns] += 1
-            if self._counts[columns] > 1.25 * self._counts[self._lead] + 1:
-                self._lead = columns
+    def _count(self, columns: Columns) -> None:
+        for column in columns:
+            self._counts[column] += 1
+        if self.pace is not None and self.pace not in columns:
+            enough = 1.25 * self._counts[self.pace] + 0.25 * self._n_whole + 1
+            if busier := [c for c in columns if self._counts[c] > enough and c in self._pacing]:
+                self.elect(busier[0], columns)
 
-    def _place(self, columns: Columns, values: Sequence[float]) -> None:
+    def elect(self, pace: int | None, beside: Columns = ()) -> None:
+        """Let this channel, with those `beside` it, set the pace."""
+        self.pace = pace
+        self._absences = [0 if c in beside else self._n_rows for c in range(self._n_channels)]
+
+    def _leads(self, column: int) -> bool:
+        """Whether the channel mostly comes with the busiest, so that it is lost where it lacks."""
+        is_beside = column in self._pacing and 4 * self._absences[column] < self._n_rows
+        return is_beside or column == self.pace
+
+    def _is_stale(self, column: int) -> bool:
+        """Whether a slower sensor has fallen silent."""
+        age = self._n_rows - max(self._last[column], self._last_whole)
+        count = self._counts[column] + self._n_whole
+        return count >= 20 and age > max(self._holds[column], 5 * self._n_rows / count)
+
+    def _place(self, columns: Columns, values: list[float]) -> None:
         for column, value in zip(columns, values, strict=True):
-            self._sample[column] = value
+            self._sample[column], self._last[column] = value, self._n_rows

@@ -4,30 +4,38 @@ import csv
 import io
 import math
 import re
+from collections import deque
 from collections.abc import Sequence
-from itertools import compress
+from itertools import chain, compress
 from typing import BinaryIO, cast
+
+import numpy as np
+from orjson import OPT_SERIALIZE_NUMPY, dumps
 
 from reafference.alarms.monitor import Monitor
 from reafference.core.levels import UNUSABLE
 from reafference.errors import InputError
 from reafference.files import as_cell
-from reafference.logs.clock.units import named_unit
-from reafference.logs.names import is_made_up, no_such_column, unique_names
+from reafference.logs.clock.units import epoch_unit, is_called_counter, named_unit
+from reafference.logs.names import is_made_up, unique_names
 from reafference.logs.text.layout import COMMENT
-from reafference.logs.text.lines import LineParser
-from reafference.wording import counted, listed
-from reafference.workflows.live.matching import Match, find_key, match_line
-from reafference.workflows.live.runner import Note, Runner
-from reafference.workflows.live.sources import Sources
-from reafference.workflows.live.ticks import N_SETTLING, Ticks
+from reafference.numerics.arrays import Floats
+from reafference.wording import listed
+from reafference.workflows.live.lines import LineParser
+from reafference.workflows.live.matching import HINT, NAMELESS_HINT, Match, Matcher, Row
+from reafference.workflows.live.runner import SHORTEST_BLOCK, Note, Runner
+from reafference.workflows.live.sources import MOST_WAITING, Sources
+from reafference.workflows.live.template import line_template
+from reafference.workflows.live.ticks import N_SETTLING, Ticks, likely_units
 
 LONGEST_LINE = 2**16  # bytes
 _PATIENCE = 3.0  # s of rows before a missing channel is an error
 _CUT_SPREADS = 8  # A first value so far from the training's mean has lost its first digits.
-_MOST_KINDS = 256  # of line; each garbled label makes another
 _SHORTEST_TABLE = 3  # rows
-_HINT = "--channels names the columns in the model's order."
+_LONGEST_PREAMBLE = 200  # lines
+_NO_ROWS = (
+    "No line so far is a row of numbers. Check the baud rate, and that the board prints text."
+)
 
 
 class TextRunner:
@@ -41,165 +49,215 @@ class TextRunner:
         channels: Sequence[str] | None = None,
         time: str | None = None,
     ) -> None:
-        self._inputs, self._note = monitor.inputs, note
-        self._names, self._insist = channels or monitor.inputs.names, bool(channels)
-        if len(self._names) != len(monitor.inputs.names):
-            raise InputError(f"The model takes {listed(monitor.inputs.names, 40)}. {_HINT}")
-        self._clock, self._no_clock = time, (time or "").casefold() == "none"
-        self._parser = LineParser()
-        self._runner = Runner(monitor, note, rate, beside=range(len(self._names)))
-        self._rate_is_assumed = rate is None
-        self._matches: dict[tuple[str, ...], Match] = {}
-        self._seen: dict[str, float] = {}  # The values of the rows before the first whole one.
-        self._n_lines = self._n_waited = 0
-        # How many rows of one kind have just come from another table than that of the channels.
-        self._n_foreign, self._own_key = 0, ""
-        self._outputs = [math.nan] * len(monitor.outputs)
-        header, names = io.StringIO(), ["time", *monitor.outputs, "surprise", "alarm"]
-        csv.writer(header, lineterminator="\n").writerow(map(as_cell, unique_names(names)[0]))
-        self.header = header.getvalue()
-        self._sources, self._ticks = Sources(self._inputs), Ticks(None, self._runner.rate)
+        self._inputs, self._note, self._rate, self._clock = monitor.inputs, note, rate, time
+        names = channels or monitor.inputs.names
+        if len(names) != len(monitor.inputs.names):
+            raise InputError(f"The model takes {listed(monitor.inputs.names, 40)}. {HINT}")
+        self._parser, self._matcher = LineParser(), Matcher(names, bool(channels), time)
+        self._sources, self._ticks = Sources(self._inputs), Ticks((), 100)
+        self._runner = Runner(monitor, note, rate, beside=range(len(names)))
+        self._blank = [math.nan] * len(names)
+        self._seen: Row = {}  # What has come while a channel is missing.
+        self._early: deque[tuple[bytes, Row, Match]] = deque(maxlen=MOST_WAITING)
         self._first: list[tuple[float, list[float]]] = []
-        self._time, self._stamp, self._since_stamp = 0.0, 0.0, 0
+        self._n_lines = self._n_waited = self._n_headers = 0
+        self._match, self._n_alike = Match((), [], None, False), 0  # Of the last rows.
+        self._own_key, self._is_foreign = "", False  # Whether they are of another table.
+        self._template: re.Pattern[bytes] | None = None
+        self._groups: list[int] = []  # Of the clock and each channel. Without a clock, a dummy.
+        self._has_clock, self._time = False, 0.0
+        header, columns = io.StringIO(), ["time", *monitor.outputs, "surprise", "alarm"]
+        csv.writer(header, lineterminator="\n").writerow(map(as_cell, unique_names(columns)[0]))
+        self.header = header.getvalue().encode()
 
-    def answer(self, line: str) -> str:
+    def answer(self, line: bytes) -> bytes:
         """The CSV row for this line, or nothing: for a blank, a comment, or all before the rows."""
-        row = self._parser.feed(line)
-        # A board's messages can pass for a short table, whose layout must then be dropped.
-        if not row and self._n_foreign and (self._first or self._n_foreign < _SHORTEST_TABLE):
-            self._parser, self._n_foreign = LineParser(), 0
-            row = self._parser.feed(line)
+        if self._template and (found := self._template.fullmatch(line)):
+            ticks, *sample = map(float, found.group(*self._groups))
+            self._sources.take_whole(1, sample)
+            return self._step(ticks if self._has_clock else math.nan, sample)
+        return self._answer_text(line)
+
+    def answer_many(self, lines: list[bytes]) -> bytes:
+        """The same as each line's `answer`, with runs of like lines taken as one block."""
+        answers: list[bytes] = []
+        alike: list[re.Match[bytes]] = []
+        for line in lines:
+            if self._template and (found := self._template.fullmatch(line)):
+                alike.append(found)
+            else:
+                answers += self._answer_block(alike), self._answer_text(line)
+                alike = []
+        return b"".join([*answers, self._answer_block(alike)])
+
+    def finish(self) -> None:
+        """Say why lines have come, and no whole sample."""
+        self._runner.finish()
+        if self._sources.unheard and self._seen:
+            raise self._matcher.not_found(self._sources.unheard, self._seen)
+        if self._n_lines > 1 and not self._first:
+            raise InputError(_NO_ROWS)
+
+    def _answer_block(self, alike: list[re.Match[bytes]]) -> bytes:
+        if len(alike) < SHORTEST_BLOCK:
+            return b"".join([self.answer(found.string) for found in alike])
+        numbers = map(float, chain.from_iterable(map(re.Match.groups, alike)))
+        table = np.fromiter(numbers, float).reshape(len(alike), -1)[:, np.subtract(self._groups, 1)]
+        self._sources.take_whole(len(table), table[-1, 1:].tolist())
+        times = self._ticks.many_seconds(table[:, 0] * (1 if self._has_clock else math.nan))
+        self._time = times.item(-1)
+        rows = np.column_stack([times, self._runner.run(times, table[:, 1:])])
+        text = dumps(rows, option=OPT_SERIALIZE_NUMPY)[2:-4]
+        return text.replace(b".0],[", b"\n").replace(b"null", b"NaN") + b"\n"
+
+    def _answer_text(self, line: bytes) -> bytes:
+        text = line.decode(errors="replace").replace("\0", "").strip("\r\n")
+        if not text.strip():
+            return b""
+        if text.startswith("FMT, 128,"):
+            raise InputError("These are the lines of an ArduPilot log, which `apply` reads.")
         self._n_lines += 1
+        row = self._parser.feed(text)
+        # A board's messages can pass for a short table, whose layout must then be dropped.
+        if not row and self._is_foreign and (self._first or self._n_alike < _SHORTEST_TABLE):
+            self._parser, self._is_foreign, self._n_headers = LineParser(), False, 0
+            row = self._parser.feed(text)
         if row:
-            return self._answer_row(row)
-        if not self._first or not line.strip() or COMMENT.match(line):
-            return ""
+            return self._answer_row(line, row)
+        self._template = None
+        if self._parser.n_headers > self._n_headers:
+            self._n_headers = self._parser.n_headers
+            if not self._has_clock:
+                self._ticks.rewind()
+            return b""
+        if self._n_lines == _LONGEST_PREAMBLE and not self._n_waited:
+            self._note(_NO_ROWS)
+        if not self._first or COMMENT.match(text):
+            return b""
         if row is None:  # A message, which takes no sample's place.
-            return _as_csv(self._time, [*self._outputs, math.nan, UNUSABLE])
-        return self._step(math.nan, [math.nan] * len(self._names))
+            return _as_csv(self._time, np.append(self._runner.output[:-2], [math.nan, UNUSABLE]))
+        return self._step(math.nan, self._blank)
 
-    def require_samples(self) -> None:
-        """Say why rows have come, and no whole sample."""
-        if not self._sources.unheard or not self._seen:
-            return
-        if all(map(is_made_up, self._seen)) and not self._insist:
-            raise InputError(
-                f"The lines have {counted(len(self._seen), 'column')} and no names, and the model "
-                f"takes {listed(self._names, 40)}. {_HINT} They are column_1, column_2 and so on."
-            )
-        missing = [self._names[column] for column in sorted(self._sources.unheard)]
-        if unknown := [name for name in missing if not find_key(name, self._seen)]:
-            raise InputError(f"{no_such_column(unknown, self._seen)} {_HINT}")
-        raise InputError(f"No line has a number for {listed(missing)}.")
-
-    def _answer_row(self, row: dict[str, float]) -> str:
-        match = self._matches.get(tuple(row)) or self._match(row)
-        is_own = match.columns or next(iter(row)) == self._own_key
-        self._n_foreign = 0 if is_own else self._n_foreign + 1
-        columns, values = match.columns, [row[key] for key in match.keys]
-        if not math.isfinite(sum(values)):
-            known = list(map(math.isfinite, values))
-            columns, values = tuple(compress(columns, known)), list(compress(values, known))
-        ticks = row.get(match.clock or "", math.nan)
-        sample = self._sources.join(columns, math.nan, values) if columns else None
-        if unheard := self._sources.unheard:
-            self._wait(row)
-        if sample is None:
-            if not match.columns or (columns and not unheard) or not unheard <= set(match.columns):
-                return ""  # The line is of another source than the one that sets the pace.
-            given = dict(zip(columns, values, strict=True))
-            sample = [given.get(column, math.nan) for column in range(len(self._names))]
-        if len(self._first) < N_SETTLING:
-            self._settle(row, match, ticks, sample)
-        return self._step(ticks, sample)
-
-    def _match(self, row: dict[str, float]) -> Match:
-        if len(self._matches) >= _MOST_KINDS:
-            self._matches.clear()
-        clock = self._parser.clock
-        if self._clock and not self._no_clock:
-            clock = find_key(self._clock, row)
-        match = match_line(row, self._names, clock, self._insist)
-        if self._no_clock or self._clock:
-            match = match._replace(clock=None if self._no_clock else clock)
-        self._matches[tuple(row)], self._n_foreign = match, 0
-        return match
-
-    def _wait(self, row: dict[str, float]) -> None:
+    def _answer_row(self, line: bytes, row: Row) -> bytes:
+        match, sources = self._matcher.match(row, self._parser.clock), self._sources
+        self._match, self._n_alike = match, self._n_alike + 1 if match is self._match else 1
+        self._is_foreign = not match.columns and next(iter(row)) != self._own_key
+        if not sources.unheard:
+            return self._answer_match(line, row, match)
         self._seen |= row
         self._n_waited += 1
-        if self._n_waited > _PATIENCE * (self._runner.rate or 100):
-            self.require_samples()
+        patience = max(round(_PATIENCE * (self._rate or self._inputs.rate or 100)), 100)
+        if self._n_alike == patience and "/" not in "".join(row):  # No other kind seems to come.
+            self.finish()
+        elif self._n_waited == 2 * patience:
+            self._note(f"Waiting. {self._matcher.not_found(sources.unheard, self._seen)}")
+        sources.hear(*_known(row, match))
+        self._early.append((line, row, match))
+        if not sources.unheard <= set(match.columns):  # Other kinds of line have yet to come.
+            return b""
+        early, self._early = self._early, deque(maxlen=MOST_WAITING)
+        return b"".join([self._answer_match(*each) for each in early])
 
-    def _settle(
-        self, row: dict[str, float], match: Match, ticks: float, sample: list[float]
-    ) -> None:
+    def _answer_match(self, line: bytes, row: Row, match: Match) -> bytes:
+        if not match.columns:
+            return b""
+        columns, time, values = _known(row, match)
+        # A row of a table that has lost all values still counts, unless it is another sensor's.
+        is_lost = not columns and self._sources.pace in (*match.columns, None)
+        sample = self._blank if is_lost else self._sources.join(columns, time, values)
+        if sample is None:
+            return b""
+        ticks = row.get(match.clock or "", math.nan)
+        if len(self._first) < N_SETTLING:
+            sample = self._settle(line, row, match, sample)
+        elif not self._template and len(columns) == len(sample) and not self._matcher.whose:
+            self._has_clock = match.clock is not None
+            keys = [match.clock or match.keys[0], *match.keys]
+            self._template, self._groups = line_template(line, row, keys) or (None, [])
+        return self._step(ticks, sample)
+
+    def _settle(self, line: bytes, row: Row, match: Match, sample: list[float]) -> list[float]:
         """Learn the clock from the first samples, and run those again if it reads otherwise."""
-        if not self._first:
-            self._own_key = next(iter(row))
-            unit = self._parser.clock_unit if match.clock == self._parser.clock else None
-            self._ticks = Ticks(unit or named_unit(match.clock or ""), self._runner.rate)
-        if self._n_lines == 1 and match.keys[0] == next(iter(row)) and is_made_up(match.keys[0]):
+        ticks = row.get(match.clock or "", math.nan)
+        if is_new := not self._first or bool(match.clock and not self._has_clock):
+            self._begin(line, row, match)
+        if self._n_lines == 1 and match.keys[0] == self._own_key and is_made_up(self._own_key):
             column = match.columns[0]
             mean, std = self._inputs.mean[column], self._inputs.std[column]
             if abs(sample[column] - mean) > _CUT_SPREADS * std:
-                sample[column] = math.nan
-        changed = self._ticks.settle(ticks)
-        if not self._ticks.advances:
-            if match.by_position and is_made_up(match.clock or ""):
-                raise InputError(
-                    f"The lines have no names, and one column more than the model, yet the first "
-                    f"is no clock. {_HINT} They are column_1, column_2 and so on."
-                )
-            self._no_clock = changed = True
-            self._matches.clear()
-        if changed:
-            self._runner.restart()
-            self._stamp, self._since_stamp = 0.0, 0
+                sample = [*sample[:column], math.nan, *sample[column + 1 :]]
+        if self._ticks.settle(ticks) or is_new:
+            self._runner.restart(self._rate)
+            self._ticks.rewind()
             for earlier in self._first:
                 self._step(*earlier)
         self._first.append((ticks, sample))
+        if len(self._first) == N_SETTLING // 2 and len(_known(row, match)[0]) < len(sample):
+            # A model that runs much faster than this source had a row for each line of any.
+            steps = np.diff([ticks for ticks, _ in self._first]) / self._ticks.per_second
+            if np.all(steps * self._ticks.rate > 1.5):
+                self._sources.elect(None)
         if len(self._first) == N_SETTLING:
             self._report(match)
+        return sample
+
+    def _begin(self, line: bytes, row: Row, match: Match) -> None:
+        clock, is_called_time = match.clock or "", match.clock == self._parser.clock
+        self._own_key, self._has_clock = next(iter(row)), bool(clock)
+        self._rate = self._rate or self._parser.rate
+        rate = self._rate or self._inputs.rate or 100
+        if not clock or (is_called_counter(clock) and not is_called_time and not self._clock):
+            self._ticks = Ticks((), rate)
+        elif unit := self._parser.clock_unit if is_called_time else named_unit(clock):
+            self._ticks = Ticks((unit,), rate)
+        else:
+            first = row[clock]
+            has_point = bool(first % 1 or re.search(rb"(?<![\d.])%.0f\.0" % first, line))
+            is_sure = is_called_time and bool(has_point or epoch_unit(first))
+            self._ticks = Ticks(likely_units(clock, first, has_point), rate, is_sure)
 
     def _report(self, match: Match) -> None:
-        if self._clock and not self._no_clock and not match.clock:
-            raise InputError(f"The lines have no column {self._clock} for --time.")
-        if match.by_position and match.keys != list(self._names):
-            self._note(f"Matched channels by position: {listed(match.keys)}.")
-        if (self._no_clock or not match.clock) and self._rate_is_assumed and self._runner.rate:
-            self._note(
-                f"No clock: give --rate unless the lines come at {self._runner.rate:.4g} Hz."
+        if not self._ticks.advances and match.by_position and is_made_up(match.clock or ""):
+            raise InputError(
+                "The lines have no names, and one column more than the model, yet the first is no "
+                f"clock. {NAMELESS_HINT}"
             )
+        if self._clock and self._clock.casefold() != "none" and not match.clock:
+            raise InputError(f"The lines have no column {self._clock} for --time.")
+        if match.by_position and match.keys != list(self._matcher.names):
+            self._note(f"Matched channels by position: {listed(match.keys)}.")
+        if (self._ticks.is_count or not self._ticks.advances) and not self._rate:
+            self._note(f"No clock: give --rate unless the lines come at {self._ticks.rate:.4g} Hz.")
 
-    def _step(self, ticks: float, sample: list[float]) -> str:
-        time = math.nan if self._no_clock else self._ticks.seconds(ticks)
-        results = self._runner.step(time, sample).tolist()
-        if not math.isnan(time):
-            self._stamp, self._since_stamp = time, 0
-        self._time = self._stamp + self._since_stamp / (self._runner.rate or 1)
-        self._outputs = results[:-2]
-        self._since_stamp += 1
-        return _as_csv(self._time, results)
+    def _step(self, ticks: float, sample: list[float]) -> bytes:
+        self._time = self._ticks.seconds(ticks)
+        self._runner.step(self._time, sample)
+        return _as_csv(self._time, self._runner.output)
 
 
 def answer_lines(runner: TextRunner, source: BinaryIO, sink: BinaryIO) -> None:
     """Answer all that has arrived, and only then wait for more."""
-
-    def send(text: str) -> None:
-        sink.write(text.encode())
+    read, rest = cast(io.BufferedIOBase, source).read1, b""
+    sink.write(runner.header)
+    sink.flush()
+    while piece := read(LONGEST_LINE):
+        lines = (rest + piece).splitlines(keepends=True)
+        rest = b"" if piece[-1] in b"\r\n" else lines.pop()[:LONGEST_LINE]
+        sink.write(runner.answer(lines[0]) if len(lines) == 1 else runner.answer_many(lines))
         sink.flush()
-
-    send(runner.header)
-    rest = b""
-    while piece := cast(io.BufferedIOBase, source).read1(LONGEST_LINE):
-        *lines, rest = re.split(rb"[\r\n]", rest + piece.replace(b"\0", b""))
-        rest = rest[:LONGEST_LINE]
-        send("".join(runner.answer(line.decode(errors="replace")) for line in lines if line))
-    send(runner.answer(rest.decode(errors="replace")))
-    runner.require_samples()
+    sink.write(runner.answer(rest))
+    sink.flush()
+    runner.finish()
 
 
-def _as_csv(time: float, results: list[float]) -> str:
-    cells = ",".join(map(repr, results[:-1])).replace("nan", "NaN")
-    return f"{time!r},{cells},{int(results[-1])}\n"
+def _known(row: Row, match: Match) -> tuple[tuple[int, ...], float, list[float]]:
+    """What `Sources` takes. Lines come in the order of time, so they need no stamp."""
+    values = [row[key] for key in match.keys]
+    known = list(map(math.isfinite, values))
+    return tuple(compress(match.columns, known)), math.nan, list(compress(values, known))
+
+
+def _as_csv(time: float, output: Floats) -> bytes:
+    """JSON's numbers are CSV's, and orjson writes them ten times as fast as `repr`."""
+    cells = dumps(output, option=OPT_SERIALIZE_NUMPY)[1:-3]
+    return b"%b,%b\n" % (dumps(time), cells.replace(b"null", b"NaN"))

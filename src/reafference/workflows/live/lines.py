@@ -2,18 +2,31 @@
 
 import re
 from contextlib import suppress
-from math import nan
+from datetime import UTC, datetime
+from itertools import pairwise
+from math import isnan, nan
 
 from reafference.errors import InputError
 from reafference.logs.clock.units import DAY, is_called_time, named_unit
 from reafference.logs.names import unique_names
 from reafference.logs.text.header import Header, find_table
-from reafference.logs.text.layout import COMMENT, DRESS, Layout
+from reafference.logs.text.layout import COMMENT, DRESS, MISSING, Layout
 from reafference.logs.text.named import Record, as_value, decimal_mark, named_share, parse_named
 
 
 class LineParser:
-    """`clock` names the time column, if any. `clock_unit` is its tick in seconds, if that is named.
+    """Reads each line by itself, as `logs.text` reads the whole of them.
+
+    Attributes
+    ----------
+    clock : str or None
+        The name of the time column.
+    clock_unit : float or None
+        Its tick in seconds, if that is named.
+    rate : float or None
+        What the lines above the table state.
+    n_headers : int
+        How often the table's header has come again, as after a reset.
 
     Examples
     --------
@@ -27,6 +40,9 @@ class LineParser:
     def __init__(self) -> None:
         self.clock: str | None = None
         self.clock_unit: float | None = None
+        self.rate: float | None = None
+        self.n_headers = 0
+        self._fraction = ""  # The column that goes on where the clock's whole seconds end.
         self._above: list[str] = []
         self._layout: Layout | None = None
         self._units: dict[str, str] = {}
@@ -52,18 +68,37 @@ class LineParser:
             return None
         record = self._by_position(line, self._layout) if self._layout else _by_name(line, share)
         if record is None:
+            self._read_as_header(line)
             return None
         row = {name: self._number(value) for name, value in record.items()}
         words = {name: x for name, x in record.items() if isinstance(x, str)}
         if row and self.clock not in row:
-            called = (x for n, x in enumerate(row) if x in words or is_called_time(x, n == 0))
-            self.clock = next((x for x in called if row[x] >= 0 and ":" in words.get(x, ":")), None)
-            unit = named_unit(self._units.get(self.clock) or self.clock) if self.clock else 0
-            self.clock_unit = 1.0 if self.clock in words else unit or None
-        if self._layout and self._n_alike >= 3 and row:
+            self._find_clock(row, words)
+        if self.clock in row and self._fraction in row:
+            row[self.clock] += row[self._fraction] * self._unit(self._fraction)
+        elif self._layout and self._n_alike >= 3 and row:
             self._plain = self._layout.dialect.separator
-        sources = [word for word in words.values() if word.isidentifier() and word != "nan"]
+        sources = [x for name, x in words.items() if isnan(row[name]) and not MISSING.match(x)]
         return row | {f"{source}/{name}": row[name] for source in sources for name in row}
+
+    def _find_clock(self, row: dict[str, float], words: dict[str, str]) -> None:
+        called = (x for n, x in enumerate(row) if x in words or is_called_time(x, n == 0))
+        self.clock = next((x for x in called if row[x] >= 0 and ":" in words.get(x, ":")), None)
+        self.clock_unit = 1.0 if self.clock in words else self._unit(self.clock or "") or None
+        after = dict(pairwise(row)).get(self.clock or "", "")
+        is_whole = self.clock_unit == 1 and row[self.clock or ""].is_integer()
+        if is_whole and 0 < self._unit(after) < 1 and row[after] * self._unit(after) < 1:
+            self._fraction = after
+
+    def _unit(self, name: str) -> float:
+        return named_unit(self._units.get(name) or name)
+
+    def _read_as_header(self, line: str) -> None:
+        """Lay the table out anew if the line names its columns, which may have changed."""
+        cells = self._layout.dialect.split(line) if self._layout else []
+        if len(set(cells) & set(self._names)) >= min(2, len(self._names) or 2):
+            self._above, self._n_alike, self._plain = [line], 0, ""
+            self.n_headers += 1
 
     def _lay_out(self, line: str) -> bool:
         """Take the layout that this line has, if it can be a row."""
@@ -77,8 +112,9 @@ class LineParser:
                     self._n_alike = 3 if any(header.names) else n_alike
                     self._layout, self._names = layout, names
                     self._units = dict(zip(names, header.units, strict=False))
+                    self.rate = header.rate or self.rate
                     return True
-        self._above = [*self._above[-8:], line]
+        self._above = [*self._above[-30:], line]
         return False
 
     def _by_position(self, line: str, layout: Layout) -> Record | None:
@@ -95,6 +131,10 @@ class LineParser:
             return nan if value is None else float(value)
         if not (match := re.search(r"(\d+):(\d\d):(\d\d(?:[.,]\d+)?)", value)):
             return {"true": 1.0, "false": 0.0}.get(value.lower(), nan)
+        if date := re.search(r"(\d{4})[-/.](\d\d)[-/.](\d\d)[ T_](\d\d:.*[\dZ])", value):
+            with suppress(ValueError):
+                moment = datetime.fromisoformat("{}-{}-{}T{}".format(*date.groups()))
+                return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
         time = 3600 * int(match[1]) + 60 * int(match[2]) + float(match[3].replace(",", "."))
         self._day, self._time = self._day + DAY * (time < self._time - DAY / 2), time
         return self._day + time

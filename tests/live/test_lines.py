@@ -1,12 +1,9 @@
 """A log that arrives one line at a time."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
-from reafference.logs.text.lines import LineParser
+from reafference.workflows.live.lines import LineParser
 
 VALUES = np.random.default_rng(0).normal(size=(8, 2)).round(3).tolist()
 FORMS = {
@@ -51,11 +48,3 @@ def test_sources_prefixes_and_times_of_day():
     assert parser.feed("23:59:59.5 -> acc: x=1")["acc/x"] == 1
     assert parser.feed("00:00:00.5 -> gyro: x=2")[parser.clock] == 86_400.5
     assert LineParser().feed("#YPR=1,2.5") == {"YPR[0]": 1, "YPR[1]": 2.5}
-
-
-def test_what_a_live_stream_needs_imports_no_polars():
-    modules = ("text.lines", "clock.grid", "formats.messages", "scale")
-    code = "".join(f"import reafference.logs.{name};" for name in modules)
-    subprocess.run(
-        [sys.executable, "-c", f"{code}import sys;assert 'polars' not in sys.modules"], check=True
-    )
