@@ -15,9 +15,9 @@ import numpy as np
 import reafference as rf
 from benchmarks.harness import Table, shared_data
 from benchmarks.in_c import HAS_CORTEX, instructions, run_header
-from reafference.alarms.contact.scoring import score_contacts
 from reafference.alarms.estimator import rows_to
 from reafference.alarms.fall.rules import low_pass
+from reafference.alarms.score import score_marks
 from reafference.sim.arm import move_arm
 
 HEADER = ["Alarm", "Caught", "Median delay, ms", "False alarms"]
@@ -43,7 +43,7 @@ def held_out(X, marks, groups, commands, rate=100, seconds=np.inf):
         detector = rf.DisturbanceDetector(rate, commands=commands)
         detector.fit(X[seen], marks[seen], groups[seen])
         surprise[folds == fold] = detector.surprise(X[folds == fold], groups[folds == fold])
-    return score_contacts(surprise, marks, rate, groups)
+    return score_marks(surprise, marks, rate, groups)
 
 
 def tuned_rule(currents, marks, groups):
@@ -53,7 +53,7 @@ def tuned_rule(currents, marks, groups):
     for short, long in product((2, 4, 8, 16), (8, 20, 50, 100)):
         change = abs(low_pass(currents.T, short) - low_pass(currents.T, short + long))
         surprise = (change / change[:, is_calm].max(axis=1, keepdims=True)).max(axis=0)
-        scores.append(score_contacts(surprise, marks, 100, groups))
+        scores.append(score_marks(surprise, marks, 100, groups))
     return max(scores, key=lambda score: score.share_caught)
 
 
@@ -80,7 +80,7 @@ def real_table():
         note += (
             f" A step takes {instructions(monitor, X[:200]).max():,} instructions on a Cortex-M4F."
         )
-    title = f"{first.n_contacts} real contacts, and {first.calm_seconds:.0f} s without"
+    title = f"{len(first.delays)} real contacts, and {first.calm_seconds:.0f} s without"
     return Table(HEADER, [[name, *figures(score)] for name, score in scores.items()], title, note)
 
 
@@ -91,7 +91,7 @@ def simulated_table():
         X, Z = (np.hstack([getattr(run, s) for s in (sensor, *commands)]) for run in (seen, new))
         columns = list(range(seen.target.shape[1], X.shape[1]))
         detector = rf.DisturbanceDetector(seen.rate, commands=columns).fit(X)
-        return [name, *figures(score_contacts(detector.surprise(Z), new.contact, seen.rate))]
+        return [name, *figures(score_marks(detector.surprise(Z), new.contact, seen.rate))]
 
     full = "torque", "target", "target_speed"
     rows = [

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
 
 import reafference as rf
 from benchmarks.channels import further_columns, jolted, with_glitches
@@ -352,9 +353,9 @@ def test_the_commands_follow_a_heading_and_name_a_dead_sensor(tmp_path, monkeypa
     assert abs((result["theta"] - heading[SPLIT:] + 180) % 360 - 180)[:2000].max() < 3
 
 
-def test_a_saved_alarm_gives_its_stored_results():
-    stored = np.load(SAVED / "channels_results.npz")
-    monitor = rf.load(SAVED / "channels.npz")
+@pytest.mark.parametrize("name", ["channels", "pipeline"])
+def test_a_saved_alarm_gives_its_stored_results(name):
+    stored, monitor = np.load(SAVED / f"{name}_results.npz"), rf.load(SAVED / f"{name}.npz")
     np.testing.assert_allclose(monitor.surprise(stored["X"]), stored["surprise"], atol=1e-9)
     np.testing.assert_allclose(monitor.transform(stored["X"]), stored["outputs"], atol=1e-9)
 
@@ -365,7 +366,21 @@ def test_the_score_counts_marked_spans_false_alarms_and_dead_rows(plain):
     marks[1020:1100] = marks[2020:2100] = marks[5000:5100] = 1
     X[8100:, 2] = np.nan
     assert str(score_alarms(monitor, GAIT)) == "0 alarms in 90 s."
-    score = score_alarms(monitor, X, marks=marks)
-    np.testing.assert_allclose(score.leads, [0.2, 0.2, np.nan], atol=0.011)
-    assert "Caught 2 of 3 marked spans" in str(score)
-    assert "with 1 false alarm. 10.0% of the rows are not usable, for x2." in str(score)
+    score = score_alarms(monitor, X, falls=marks)
+    np.testing.assert_allclose(score.marked[0].delays, [-0.2, -0.2, np.nan], atol=0.011)
+    assert "Caught 2 of 3 marked falls, a median 200 ms ahead, with 1 false alarm" in str(score)
+    assert "10.0% of the rows are not usable, for x2." in str(score)
+
+
+def test_a_pipeline_that_ends_in_an_alarm_saves_streams_and_exports(tmp_path):
+    steps = rf.DelayEmbedding(2), rf.SFA(3), rf.DisturbanceDetector(100)
+    pipeline, X = make_pipeline(*steps).fit(GAIT[:SPLIT]), jolted(GAIT, [7000], 3)[6800:7300]
+    rf.save(pipeline, tmp_path / "model.npz")
+    monitor, signals = rf.load(tmp_path / "model.npz"), pipeline[:-1].transform(X)
+    np.testing.assert_allclose(monitor.transform(X), signals)
+    np.testing.assert_allclose(monitor.surprise(X), pipeline[-1].surprise(signals))
+    (event,) = monitor.events(X)
+    assert event.channels[0] in monitor.outputs
+    stream, levels = monitor.stream(), monitor.levels(X)
+    assert [(stream.step(x), stream.level)[1] for x in X] == list(levels)
+    assert np.array_equal(run_header(pipeline, X)[2], levels)

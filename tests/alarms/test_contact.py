@@ -9,8 +9,8 @@ import reafference as rf
 from benchmarks.in_c import run_header
 from reafference.alarms.contact import learn
 from reafference.alarms.contact.page import contact_section
-from reafference.alarms.contact.scoring import score_contacts
 from reafference.alarms.contact.terms import regress
+from reafference.alarms.score import score_marks
 from reafference.core.corpus import Corpus, Rows
 from reafference.report.page import write_page
 from reafference.sim.arm import LENGTHS, MASSES, move_arm
@@ -33,7 +33,7 @@ def fit(X, commands, *marks, rate=RATE):
 
 def assert_catches(detector, X, marks, share=0.9, seconds=0.25):
     surprise = detector.surprise(X)
-    score = score_contacts(surprise, marks, detector.rate)
+    score = score_marks(surprise, marks, detector.rate)
     assert score.share_caught >= share
     assert score.median_delay <= seconds
     assert score.false_alarms == 0
@@ -129,7 +129,7 @@ def test_marked_contacts_are_left_out_of_training(pushed):
     seen = arm(n_pushes=20)
     assert_catches(fit(table(seen), range(3, 9), seen.contact), table(pushed), pushed.contact)
     deaf = fit(table(seen), range(3, 9)).surprise(table(pushed))
-    assert score_contacts(deaf, pushed.contact, RATE).share_caught < 0.5
+    assert score_marks(deaf, pushed.contact, RATE).share_caught < 0.5
 
 
 @pytest.mark.parametrize("pace", [0.3, 1.7, 4])
@@ -314,7 +314,7 @@ def test_the_page_shows_each_joint_and_what_was_caught(detector, pushed, tmp_pat
     corpus = Corpus([Rows(X.to_numpy(), pushed.contact)], 9, tuple(X), has_y=True)
     section = contact_section(detector.model_, corpus)
     verdict, figure, _, sensors, commands = section.parts
-    assert str(score_contacts(detector.surprise(X), pushed.contact, RATE)) in verdict
+    assert str(score_marks(detector.surprise(X), pushed.contact, RATE)) in verdict
     assert [axes.get_title("left") for axes in figure.axes] == [row[0] for row in sensors.rows]
     assert ("target_speed_2", "the speed of target_2") in commands.rows
     write_page(tmp_path / "page.html", "Arm", [section])
@@ -324,7 +324,7 @@ def test_scores_keep_recordings_apart_and_forgive_the_aftermath():
     surprise, marks = np.zeros((2, 2000))
     marks[[*range(900, 1000), *range(1020, 1080), *range(1300, 1350), 1360, 1800]] = 1
     surprise[[1005, 1310, 1440, 1600, 1650]] = 2
-    score = score_contacts(surprise, marks, 100, np.arange(2000) >= 1000)
+    score = score_marks(surprise, marks, 100, np.arange(2000) >= 1000)
     np.testing.assert_equal(score.delays, (np.nan, 0.1))
     assert score.false_alarms == 1
 

@@ -1,7 +1,8 @@
 """What every alarm shares."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from reafference.alarms.events import Event, find_events, missing_channels
 from reafference.alarms.health import Health, Patience
-from reafference.core.levels import CALM, UNUSABLE
-from reafference.core.model import Model
+from reafference.core.levels import CALM, DISTURBED, UNUSABLE
+from reafference.core.model import Filter, Model
 from reafference.core.stage import Chain, Stage
 from reafference.core.stream import Stream
 from reafference.errors import InputError
-from reafference.numerics.arrays import Bools, Floats
+from reafference.numerics.arrays import Floats
 
 BRIDGE_SECONDS = 0.02
 JOLT_SECONDS = 0.1
@@ -55,7 +56,7 @@ class Alarm(Model):
         scorer = self.scorer
         if self.patience:
             scorer = Health(scorer, self.patience)
-        return Chain((*self._before, scorer)) if self._before else scorer
+        return Chain((*self.before, scorer)) if self.before else scorer
 
     @property
     def rate(self) -> float:
@@ -85,6 +86,20 @@ class Alarm(Model):
     def stream(self) -> "AlarmStream":
         return AlarmStream(self.stage, self.channels)
 
+    def after(self, filter: Filter) -> Filter:
+        """A monitor that gives the outputs of `filter`, and raises this alarm on them."""
+        from reafference.alarms.filtered import FilteredAlarm
+        from reafference.alarms.monitor import Monitor
+
+        inputs = replace(filter.inputs, rate=self.rate)
+        alarm = FilteredAlarm(inputs, filter.stage, filter.outputs, self, patience=self.patience)
+        return Monitor(filter, *([alarm] if self.level == DISTURBED else [None, alarm]))
+
+    @property
+    def watched(self) -> tuple[str, ...]:
+        """The names of what the scorer gets."""
+        return self.inputs.names
+
     def blame(self, recent: Floats) -> Floats:
         """Each channel's part in the surprise at the last of the rows `recent`."""
         raise NotImplementedError
@@ -96,16 +111,22 @@ class Alarm(Model):
 
     def prepared(self, values: Floats) -> Floats:
         """The rows `values` as the scorer gets them."""
-        return Chain(self._before).transform(values) if self._before else values
+        return Chain(self.before).transform(values) if self.before else values
 
-    def unusable_channels(self, values: Floats, start: int) -> Bools:
+    def culprits(self, values: Floats) -> list[str]:
+        """Up to three channels that raise it at the last row of `values`, the strongest first."""
+        parts = self.blame(self.prepared(values[-3 * self.stage.n_samples :]))
+        strongest = np.argsort(-parts)[:3]
+        return [self.watched[k] for k in strongest if parts[k] >= parts.max() / 4]
+
+    def unusable_channels(self, values: Floats, start: int) -> list[str]:
         """Which channels are missing or dead at some row of `values` from `start` on."""
         first = max(start - self.memory, 0)
         values, start = self.prepared(values[first:]), start - first
         found = missing_channels(values[start:])
         if self.patience:
             found |= Health(self.scorer, self.patience).dead_channels(values, start)
-        return found
+        return list(compress(self.watched, found))
 
     @property
     def memory(self) -> int:
@@ -114,7 +135,7 @@ class Alarm(Model):
         return 2 * self.stage.n_samples + (self.patience.longest + 64 if self.patience else 0)
 
     @cached_property
-    def _before(self) -> tuple[Stage, ...]:
+    def before(self) -> tuple[Stage, ...]:
         return tuple(self.inputs.known_kinds.before())
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -71,24 +72,19 @@ def find_events(
     alarms: Sequence["Alarm"],
 ) -> list[Event]:
     """The events in order of their start. None crosses from one recording to the next."""
-    events, names, gap = [], np.array(inputs.names, object), QUIET_SECONDS * (inputs.rate or 0)
+    events, gap = [], QUIET_SECONDS * (inputs.rate or 0)
     by_level = {alarm.level: alarm for alarm in alarms}
     for rows in recordings(len(values), groups):
-        for flags in (levels[rows] == UNUSABLE, levels[rows] > CALM):
-            for span in spans(flags, gap):
-                start, stop = rows.start + span.start, rows.start + span.stop
-                if levels[start] == UNUSABLE:
-                    bad = missing_channels(values[start:stop])
-                    for alarm in alarms:
-                        bad |= alarm.unusable_channels(values[rows.start : stop], span.start)
-                    events.append(Event(start, stop, UNUSABLE, np.nan, tuple(names[bad])))
-                    continue
-                # The first row tells the cause; later the error spreads to every channel.
-                alarm = by_level[int(levels[start])]
-                first = max(rows.start, start + 1 - 3 * alarm.stage.n_samples)
-                parts = alarm.blame(alarm.prepared(values[first : start + 1]))
-                strongest = np.argsort(-parts)[:3]
-                blamed = names[strongest[parts[strongest] >= parts.max() / 4]]
-                level, peak = int(levels[start:stop].max()), np.nanmax(surprise[start:stop])
-                events.append(Event(start, stop, level, float(peak), tuple(blamed)))
+        own, own_levels, shift = values[rows], levels[rows], rows.start
+        for span in spans(own_levels == UNUSABLE, gap):
+            names = list(compress(inputs.names, missing_channels(own[span])))
+            for alarm in alarms:
+                names += alarm.unusable_channels(own[: span.stop], span.start)
+            channels = tuple(dict.fromkeys(names))
+            events.append(Event(shift + span.start, shift + span.stop, UNUSABLE, np.nan, channels))
+        for span in spans(own_levels > CALM, gap):
+            # The first row tells the cause; later the error spreads to every channel.
+            channels = tuple(by_level[own_levels[span.start]].culprits(own[: span.start + 1]))
+            level, peak = int(own_levels[span].max()), float(np.nanmax(surprise[rows][span]))
+            events.append(Event(shift + span.start, shift + span.stop, level, peak, channels))
     return sorted(events, key=lambda event: event.start)

@@ -68,7 +68,8 @@ def score(
             )
             scores.append(found := score_model(monitor, read, truths, cutoff))
         say("\n".join([f"{model} on {log}", *read.notes, ""]))
+        say(f"{found.alarms or 'This model is a filter alone: it has no alarm.'}\n")
         show_table(found.filter.table)
-        say("\n".join(["", found.filter.verdict, *found.sentences, ""]))
+        say(f"\n{found.filter.verdict}\n")
     if len(models) > 1:
         show_table(overview(list(map(str, models)), scores))

@@ -116,6 +116,8 @@ def freeze_filter(fitted: object) -> Filter:
 def _in_series(steps: list[object]) -> Frozen:
     if len(steps) == 1:
         return freeze(steps[0])
+    if after := getattr(freeze(steps[-1]), "after", None):  # An alarm.
+        return after(freeze_filter(_in_series(steps[:-1])))
     filters = [freeze_filter(step) for step in steps]
     rate = next((part.rate for part in filters if part.rate), None)
     chain = Chain(tuple(part.stage for part in filters))

@@ -6,6 +6,7 @@ MODULES = {
     "disturbance": "alarms.disturbance.model",
     "fall": "alarms.fall.model",
     "network": "alarms.fall.network",
+    "filtered_alarm": "alarms.filtered",
     "patience": "alarms.health",
     "monitor": "alarms.monitor",
     "boxes": "core.boxes.stage",

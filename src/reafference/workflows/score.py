@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reafference.alarms.contact.scoring import score_contacts
 from reafference.alarms.monitor import Monitor
 from reafference.alarms.score import AlarmScore, score_alarms
 from reafference.core.corpus import Corpus, Rows
@@ -47,7 +46,6 @@ class Truths:
 class Score:
     filter: FilterReport | LoopReport
     alarms: AlarmScore | None
-    sentences: Sequence[str]
 
 
 def score_model(monitor: Monitor, log: Log, truths: Truths, cutoff: float | None) -> Score:
@@ -61,15 +59,9 @@ def score_model(monitor: Monitor, log: Log, truths: Truths, cutoff: float | None
     else:
         report = score_filter(monitor.filter, rows, log.rate, cutoff)
     if not monitor.alarms:
-        return Score(report, None, ["This model is a filter alone: it has no alarm."])
-    values = monitor.as_sent(log.values)
-    alarms = score_alarms(monitor, values, log.groups, beside.get(truths.falls or ""))
-    sentences = [str(alarms)]
-    if truths.contacts:
-        surprise = monitor.surprise(values, log.groups)
-        marks = beside[truths.contacts]
-        sentences.append(str(score_contacts(surprise, marks, log.rate, log.groups)))
-    return Score(report, alarms, sentences)
+        return Score(report, None)
+    marks = (beside.get(name or "") for name in (truths.falls, truths.contacts))
+    return Score(report, score_alarms(monitor, monitor.as_sent(log.values), log.groups, *marks))
 
 
 def overview(names: Sequence[str], scores: Sequence[Score]) -> Table:

@@ -84,7 +84,7 @@ class ContactAlarm(Alarm, kind="contact"):
         self, X: Any, groups: ArrayLike | None = None
     ) -> tuple[Floats, Floats]:
         """Both (rows, sensors), in the sensors' own units, and NaN where a row is not usable."""
-        stage = Chain((*self.inputs.known_kinds.before(), self.expectation))
+        stage = Chain((*self.before, self.expectation))
         both = stage.transform(self.inputs.rows(X), groups)
         return both[:, : len(self.sensors)], both[:, len(self.sensors) :]
 

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from reafference.alarms.contact.model import ContactAlarm
-from reafference.alarms.contact.scoring import SETTLING_SECONDS, ContactScore, score_contacts
 from reafference.alarms.estimator import marked_down
+from reafference.alarms.score import SETTLING_SECONDS, score_marks
 from reafference.core.corpus import Block, Corpus, add_each
 from reafference.numerics.arrays import Bools, Floats
 from reafference.numerics.moments import Moments
@@ -47,7 +47,7 @@ def contact_section(alarm: ContactAlarm, corpus: Corpus) -> Section:
         f"The commands explain a median {max(np.median(explained), 0):.1%} of each sensor's "
         "variance, and the alarm judges what is left."
     )
-    if score.n_contacts:
+    if score.delays:
         verdict += f" On these logs: {score}"
     sensors = Table(
         ["Sensor", "Standard deviation", "Of the residual", "Explained"],
@@ -90,9 +90,7 @@ def _gather(alarm: ContactAlarm, block: Block) -> list[Any]:
         ),
         Moments.of(measured[is_calm]),
         Moments.of((measured - expected)[is_calm]),
-        score_contacts(surprise[judged], marks[judged], alarm.rate)
-        if block.y is not None
-        else ContactScore(),
+        score_marks(surprise[judged], marks[judged], alarm.rate),
     ]
 
 
