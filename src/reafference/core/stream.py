@@ -1,5 +1,6 @@
 """A stage, run one sample at a time."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,13 @@ class Stream:
     def step(self, x: Any) -> Floats:
         """Take the newest sample (n_channels,), and return the output (n_outputs,)."""
         try:
-            unnamed = type(x) is ndarray or type(x) in (list, tuple)
-            if not unnamed or len(x) != self._n_inputs:
+            if (type(x) is ndarray or type(x) in (list, tuple)) and len(x) == self._n_inputs:
+                self._sample[...] = x
+            elif type(x) is dict and self._channels:
+                self._sample[...] = itemgetter(*self._channels)(x)
+            else:
                 raise ValueError
-            self._sample[...] = x
-        except (TypeError, ValueError):
+        except (KeyError, TypeError, ValueError):
             self._sample[...] = as_sample(x, self._n_inputs, self._channels)
         advance = self._advance  # Called as a method, it would be looked up the slow way.
         advance()

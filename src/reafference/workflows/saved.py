@@ -6,8 +6,6 @@ from reafference.alarms.monitor import Monitor
 from reafference.core.model import Filter
 from reafference.core.model_file import load
 from reafference.errors import InputError
-from reafference.filters.loop.model import LoopModel
-from reafference.numerics.arrays import Floats
 
 
 def load_monitor(path: Path) -> Monitor:
@@ -19,8 +17,3 @@ def load_monitor(path: Path) -> Monitor:
             "For a camera's model, use `reafference forward apply`."
         )
     return model if isinstance(model, Monitor) else Monitor(model)
-
-
-def as_sent(monitor: Monitor, values: Floats) -> Floats:
-    """A log's rows as the model takes them: for a loop, each with the last command sent."""
-    return monitor.filter.as_sent(values) if isinstance(monitor.filter, LoopModel) else values

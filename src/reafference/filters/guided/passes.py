@@ -90,9 +90,13 @@ class Passes:
         B, A = (mirrored(upper) / max(count, 1) for upper in products)
         A += HIDDEN_RIDGE / period**2 * np.eye(len(A))
         ramps = np.kron(np.eye(shared.sum())[ramped[shared]], recent.ages)
-        without_ramps = np.eye(len(B)) - ramps.T @ ramps / (recent.ages @ recent.ages)
-        B, A = (without_ramps @ matrix @ without_ramps for matrix in (B, A))
-        weights = without_ramps @ slowest(A, B, n).weights
+        ramps /= np.linalg.norm(recent.ages)
+
+        def without_ramps(columns: Floats) -> Floats:
+            return columns - ramps.T @ (ramps @ columns)
+
+        B, A = (without_ramps(without_ramps(matrix).T) for matrix in (B, A))
+        weights = without_ramps(slowest(A, B, n).weights)
         n_hidden = weights.shape[1]
         projection = np.zeros((len(terms.channels), terms.n_boxes, n_hidden))
         projection[shared, : recent.n_boxes] = np.split(weights, shared.sum())

@@ -52,8 +52,7 @@ class Solver:
         """
         terms, own = self.terms, signal.own
         channels = np.flatnonzero(own | (relevance > 0))
-        lags = (channels[:, None] * terms.n_boxes + np.arange(terms.n_boxes)).ravel()
-        used = np.r_[lags, terms.n_lags : len(terms)]
+        used = np.r_[self._lags_of(channels), terms.n_lags : len(terms)]
         penalty, smoother = _generic(tuple(terms.edges), signal.goal)
         search = Search(
             folds=self._folds(tuple(used.tolist())),
@@ -80,11 +79,14 @@ class Solver:
         on_boxes = -np.diff(keeps ** self.terms.edges[1:])
         if signal.goal.derivative:
             on_boxes /= -(on_boxes @ self.terms.ages)[:, None] / self.goal.rate
-        lags = slice(self._n_signals, self._n_signals + self.terms.n_lags)
-        weights = (signal.mix[:, None] * on_boxes[:, None]).reshape(len(keeps), -1)
-        among = mirrored(np.sum([gram[lags, lags] for gram in self.grams], axis=0))
+        lags = self._n_signals + self._lags_of(np.flatnonzero(signal.own))
+        weights = np.kron(signal.mix[signal.own], on_boxes)
+        among = mirrored(np.sum([gram[np.ix_(lags, lags)] for gram in self.grams], axis=0))
         cross = sum(gram[index, lags] for gram in self.grams)
         return float(1 - keeps[np.vecdot(weights @ among - 2 * cross, weights).argmin(), 0])
+
+    def _lags_of(self, channels: Ints) -> Ints:
+        return (channels[:, None] * self.terms.n_boxes + np.arange(self.terms.n_boxes)).ravel()
 
     @property
     def _n_signals(self) -> int:
