@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import reafference as rf
@@ -14,6 +14,8 @@ from reafference.cli.main import main
 from reafference.errors import InputError
 from reafference.sim.loops import BALANCER
 from reafference.workflows.live.text import TextRunner, answer_lines
+
+FAULTS = ["", "{other}", "{line}\n{line}", "9{line}", "{line},1", "{line}e999", "Battery low"]
 
 
 def live(monitor, lines, **options):
@@ -211,6 +213,150 @@ def test_stamps_that_are_late_are_no_dropouts(monitor, signals, expected):
     same(live(monitor, ["time,ax,ay,az", *lines])[0][:, 1:], expected[:600, 1:])
 
 
+def stamped(stamps, values, head="time,ax,ay,az"):
+    return [
+        head,
+        *(f"{t},{x},{y},{z}" for t, (x, y, z) in zip(stamps, values.tolist(), strict=False)),
+    ]
+
+
+def differing(ours, theirs):
+    return np.flatnonzero(~np.isclose(ours, theirs, 1e-7, 1e-9, True).all(axis=1)).tolist()
+
+
+def test_dropouts_among_the_first_samples_and_rows_written_twice(monitor, signals, apply):
+    head, *lines = as_lines(signals)
+    lines = [head, *(lines[k] for k in [0, 3, 3, 4, 5, *range(8, 300), 299, *range(301, 400)])]
+    same(live(monitor, lines)[0], apply(lines))
+
+
+def test_dropouts_on_a_clock_that_jitters_and_is_a_little_slow(monitor, signals, apply):
+    stamps = np.arange(1000) * 0.01008 + np.random.default_rng(0).uniform(0, 0.003, 1000)
+    kept = np.delete(np.arange(1000), [200, 300, 301, *range(600, 623)])
+    lines = stamped(stamps[kept].round(5), signals[kept])
+    same(live(monitor, lines)[0], apply(lines))
+
+
+def test_a_long_step_is_judged_again_by_the_samples_after_it(monitor, signals, apply):
+    """The first stall passes for a dropout. After that, a dropout passes for a stall."""
+    stamps = np.arange(1000) / 100
+    for row in (200, 300):
+        stamps[row : row + 4] = stamps[row + 4] - np.array([4, 3, 2, 1]) / 1e4
+    stamps[703::2] += 0.004
+    kept = np.delete(np.arange(1000), [500, 501, 700])
+    lines = stamped(stamps[kept].round(4), signals[kept])
+    assert differing(live(monitor, lines)[0], apply(lines)) == [200, 500, 501, *range(698, 706)]
+
+
+def test_two_rows_that_have_changed_places_are_put_back(monitor, signals, expected):
+    lines = as_lines(signals[:200])
+    lines[100], lines[101] = lines[101], lines[100]
+    same(live(monitor, lines)[0][101:], expected[101:200])
+
+
+def test_samples_that_keep_no_rate_are_taken_by_their_stamps(monitor, signals, apply):
+    steps = np.resize(np.repeat([0.007, 0.013], 40), 800)
+    stamps = np.append(0, np.cumsum(steps)).round(3)
+    lines = stamped([*stamps, *(stamps + 20)], np.vstack([signals[:801]] * 2))
+    same(live(monitor, lines)[0][512:], apply(lines)[512:])
+
+
+def test_a_change_of_rate_in_mid_stream_is_followed(monitor, signals):
+    stamps = np.append(np.arange(512), 512 + np.arange(1100) / 2) / 100
+    assert "200 Hz" in live(monitor, stamped(stamps, np.vstack([signals] * 2)))[1]
+
+
+def test_a_pace_that_wanders_is_no_other_rate(monitor, signals):
+    steps = np.random.default_rng(0).uniform(0.009, 0.011, 200) - 0.0003 * (np.arange(200) < 32)
+    assert not live(monitor, stamped(np.cumsum(steps), signals))[1]
+
+
+@pytest.mark.parametrize(
+    ("head", "stamp"),
+    [
+        ("time", lambda k: f"{600 + k / 100:.2f}"),
+        ("time", lambda k: 600 + 10 * k),
+        ("time", lambda k: f"{600 + k // 10 / 10:.1f}"),
+        ("time", lambda k: 1_700_000_000 + (k + 96) // 100),
+        ("SampleTimeFine", lambda k: 1_234_567 + 100 * k),
+        ("date", lambda k: f"2025-03-01T10:00:{k / 100:06.3f}+01:00"),
+        ("sec,nanosec", lambda k: f"{1_700_000_000 + k // 100},{k % 100 * 10**7}"),
+        ("// Sample rate: 100 Hz\nPacketCounter", lambda k: (k + 200) % 256),
+        ("// Sample rate: 100 Hz\ncnt", lambda k: k % 16),
+    ],
+)
+def test_each_kind_of_clock_gives_applys_time_from_the_first_row(
+    monitor, signals, apply, head, stamp
+):
+    is_fine = stamp(150) != stamp(151)
+    kept = np.delete(np.arange(300), [150] * is_fine)
+    lines = stamped(map(stamp, kept), signals[kept], f"{head},ax,ay,az")
+    (ours, notes), theirs = live(monitor, lines), apply(lines)
+    np.testing.assert_allclose(ours[:, 0], theirs[:, 0], 0, 1e-6)
+    same(ours[:, 1:], theirs[:, 1:])
+    assert not notes
+
+
+@pytest.mark.parametrize(
+    ("form", "head", "channels"),
+    [
+        ("{s},/a/x,{x}\n{s},/a/y,{y}\n{s},/a/z,{z}", "time,Key,Value", ["/a/x", "/a/y", "/a/z"]),
+        ("{s},0,1,0,0\n{s},1,{x},{y},{z}", "time,imu,x,y,z", ["1/x", "1/y", "1/z"]),
+        ("{s},{x},{y},{z},\n{s},,,,7", "time,ax,ay,az,volts", None),
+        ("\x1b[0;32mI imu: ax={x} ay={y} az={z}\x1b[0m", "", None),
+    ],
+)
+def test_rows_of_keys_of_numbered_sensors_and_of_topics(
+    monitor, signals, expected, form, head, channels
+):
+    same(live(monitor, as_lines(signals[:99], form, [head]), channels=channels)[0], expected[:99])
+
+
+def test_lines_that_come_before_a_slower_channels_first_are_answered_with_it(
+    monitor, signals, apply
+):
+    lines = ["time,sensor,x,y"]
+    for k, (x, y, z) in enumerate(signals[:300]):
+        lines += [f"{k / 100},slow,{z},0"] * (k % 5 == 3) + [f"{k / 100},fast,{x},{y}"]
+    channels = ["fast/x", "fast/y", "slow/x"]
+    same(live(monitor, lines, channels=channels)[0], apply(lines, "--channels", *channels))
+
+
+def test_where_no_source_is_as_fast_as_the_model_each_line_is_a_sample(monitor, signals):
+    lines = ["time,ax,ay,az"]
+    for k, (x, y, z) in enumerate(signals[:100]):
+        lines.append(
+            f"{k / 100},,,{z}" if k > 20 and k % 2 else f"{k / 100},{x},{y}," * (k % 2 == 0)
+        )
+    lines[1] += "9.8"
+    assert len(live(monitor, lines)[0]) == len(list(filter(None, lines))) - 1
+
+
+def test_a_header_that_comes_again_starts_afresh_with_its_own_order(monitor, signals, expected):
+    lines = as_lines(signals[:50], "{x},{y},{z}", ["ax,ay,az"])
+    lines += as_lines(signals[:50], "{z},{y},{x}", ["az,ay,ax"])
+    same(live(monitor, lines)[0], np.tile(expected[:50], (2, 1)))
+
+
+@given(st.lists(st.tuples(st.integers(1, 599), st.sampled_from(FAULTS)), max_size=8), st.booleans())
+@settings(max_examples=25)
+def test_lines_that_wait_get_the_answers_that_they_get_one_by_one(monitor, signals, faults, clock):
+    lines = as_lines(signals[:600], "{ms}," * clock + "{x},{y},{z}", ["ms," * clock + "ax,ay,az"])
+    for row, fault in faults:
+        lines[row] = fault.format(line=lines[row], other=lines[row // 2 + 1])
+    lines = [line.encode() for line in "\n".join([*lines, ""]).splitlines(True)]
+    one, many = (TextRunner(monitor, print) for _ in range(2))
+    answers = b"".join(map(one.answer, lines)), many.answer_many(lines)
+    same(*(np.loadtxt(text.splitlines(), delimiter=",") for text in answers))
+
+
+def test_a_wrong_baud_rate_and_a_channel_that_stays_away_are_pointed_out(monitor):
+    notes = []
+    runner = TextRunner(monitor, notes.append)
+    runner.answer_many([b"\xfe\x80x\n"] * 30 + [b"ax:1\n", b"ay:2\n"] * 300)
+    assert len(notes) == 2 and "baud" in notes[0] and "Waiting. It has no column 'az'" in notes[1]
+
+
 def test_a_garbled_stamp_costs_one_sample(monitor, signals, apply):
     lines = as_lines(signals)
     lines[500] = "4" + lines[500]
@@ -289,7 +435,7 @@ def test_options_name_the_columns_and_the_clock(monitor, signals, expected):
     lines = as_lines(signals[:99], "5,{z},{y},{x},{ms}", [])
     channels = ["column_4", "column_3", "column_2"]
     same(live(monitor, lines, channels=channels, time="column_5")[0], expected[:99])
-    same(live(monitor, lines, channels=channels)[0][8:], expected[8:99])
+    same(live(monitor, lines, channels=channels)[0][1:], expected[1:99])
     same(live(monitor, as_lines(signals[:99], period=3), time="none")[0], expected[:99])
 
 
@@ -303,6 +449,8 @@ def test_options_name_the_columns_and_the_clock(monitor, signals, expected):
         ("{x},{y},{z}", ["ax,ay,az"], {"time": "tick"}, "no column tick"),
         ("{x},{y},{z}", [], {"channels": ["column_1"]}, "takes ax, ay"),
         ("{x},{y},{z}", [], {"rate": -1}, "rate"),
+        ("no numbers", [], {}, "No line is a row"),
+        ("ATT, {x}, {y}, {z}", ["FMT, 128, 89, FMT"], {}, "ArduPilot"),
     ],
 )
 def test_bad_input_is_named(monitor, signals, form, head, options, cause):

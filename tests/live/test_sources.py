@@ -20,13 +20,13 @@ def samples(messages, kinds=("sensor", "sensor"), commands=(), still=0):
 
 
 def test_a_message_that_is_delivered_early_waits_for_its_time():
-    slow, fast = [(1, k, 10 + k) for k in (0, 2)], [(0, k, k) for k in range(4)]
+    slow, fast = [(1, k / 100, 10 + k) for k in (0, 2)], [(0, k / 100, k) for k in range(4)]
     expected = [[0, 10], [1, 10], [2, 12], [3, 12]]
     assert samples([slow[0], fast[0], slow[1], *fast[1:]]) == expected
 
 
 def test_a_message_on_a_clock_of_its_own_does_not_wait():
-    assert samples([(0, 0, 0), (1, 1e9, 1), (1, 1e9, 2), (0, 1, 1)])[-1] == [1, 2]
+    assert samples([(0, 0, 0), (1, 0.25, 1), (1, 0.26, 2), (0, 0.01, 1)])[-1] == [1, 2]
 
 
 def test_the_busiest_leads_and_a_constant_channel_is_not_waited_for():

@@ -23,8 +23,12 @@ class LineParser:
         The name of the time column.
     clock_unit : float or None
         Its tick in seconds, if that is named.
+    fraction : str
+        The column, such as ``nanosec``, that has been added to the clock's whole seconds.
     rate : float or None
         What the lines above the table state.
+    has_sources : bool
+        Whether a word in the last row said whose it is.
     n_headers : int
         How often the table's header has come again, as after a reset.
 
@@ -41,8 +45,8 @@ class LineParser:
         self.clock: str | None = None
         self.clock_unit: float | None = None
         self.rate: float | None = None
-        self.n_headers = 0
-        self._fraction = ""  # The column that goes on where the clock's whole seconds end.
+        self.n_headers, self.has_sources = 0, False
+        self.fraction = ""
         self._above: list[str] = []
         self._layout: Layout | None = None
         self._units: dict[str, str] = {}
@@ -74,11 +78,12 @@ class LineParser:
         words = {name: x for name, x in record.items() if isinstance(x, str)}
         if row and self.clock not in row:
             self._find_clock(row, words)
-        if self.clock in row and self._fraction in row:
-            row[self.clock] += row[self._fraction] * self._unit(self._fraction)
+        if self.clock in row and self.fraction in row:
+            row[self.clock] += row[self.fraction] * self._unit(self.fraction)
         elif self._layout and self._n_alike >= 3 and row:
             self._plain = self._layout.dialect.separator
         sources = [x for name, x in words.items() if isnan(row[name]) and not MISSING.match(x)]
+        self.has_sources = bool(sources)
         return row | {f"{source}/{name}": row[name] for source in sources for name in row}
 
     def _find_clock(self, row: dict[str, float], words: dict[str, str]) -> None:
@@ -88,7 +93,7 @@ class LineParser:
         after = dict(pairwise(row)).get(self.clock or "", "")
         is_whole = self.clock_unit == 1 and row[self.clock or ""].is_integer()
         if is_whole and 0 < self._unit(after) < 1 and row[after] * self._unit(after) < 1:
-            self._fraction = after
+            self.fraction = after
 
     def _unit(self, name: str) -> float:
         return named_unit(self._units.get(name) or name)

@@ -1,7 +1,8 @@
 """Which of a line's values are the model's channels, and which is the clock."""
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
@@ -56,8 +57,12 @@ class Matcher:
             self._matches[kind] = self._match(row, clock)
         return self._matches[kind]
 
-    def not_found(self, columns: set[int], seen: Row) -> InputError:
-        """Why none of the rows that were `seen` had these channels."""
+    def not_found(self, columns: set[int], counts: Counter[str]) -> InputError:
+        """Why no row has had these channels, given how often each name has come."""
+        if not counts:
+            return InputError("No line is a row of numbers.")
+        most = max(counts.values())
+        seen = [name for name, count in counts.items() if count > 2 or most <= 2]  # No messages.
         if all(map(is_made_up, seen)) and not self._insist:
             return InputError(
                 f"The lines have {counted(len(seen), 'column')} and no names, and the model takes "
@@ -98,7 +103,7 @@ class Matcher:
         return Match(tuple(found), list(found.values()), clock, by_position)
 
 
-def _find_key(name: str, row: Row) -> str | None:
+def _find_key(name: str, row: Iterable[str]) -> str | None:
     """In a table of keys and values, a channel has the name of its key alone."""
     keys = {key: key for key in row}
     with suppress(InputError):  # A garbled line can make a name ambiguous.

@@ -1,14 +1,16 @@
 """The ROS 2 node."""
 
+import math
 import signal
 import struct
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from heapq import merge
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -19,7 +21,6 @@ from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.serialization import serialize_message
 from rclpy.signals import SignalHandlerOptions
-from rclpy.subscription import Subscription
 from sensor_msgs.msg import JointState
 from std_msgs.msg import Int8
 
@@ -29,7 +30,7 @@ from reafference.errors import InputError
 from reafference.wording import listed
 from reafference.workflows.live.cdr import Places
 from reafference.workflows.live.runner import Runner, loop_commands
-from reafference.workflows.live.sources import MOST_WAITING, Columns, Sources
+from reafference.workflows.live.sources import MOST_WAITING, Sources
 from reafference.workflows.live.topics import Reading, Topic, find_topic
 
 _CHORES_SECONDS = 0.1
@@ -44,6 +45,17 @@ _STATUS = {  # The worst first.
     UNUSABLE: (DiagnosticStatus.WARN, "Input not usable"),
     CALM: (DiagnosticStatus.OK, "Calm"),
 }
+
+
+class _Message(NamedTuple):
+    """Its `stamp` in nanoseconds is the node's clock if it has no `time` in seconds of its own."""
+
+    stamp: int
+    time: float
+    values: list[float]
+    reading: Reading
+    raw: bytes
+    filtered: Publisher | None
 
 
 class ModelNode(Node):
@@ -63,9 +75,9 @@ class ModelNode(Node):
             for column, name in enumerate(monitor.inputs.names)
             if name in monitor.outputs
         }
-        self._topics: dict[Subscription, Topic] = {}
-        self._early: deque[partial[None]] = deque(maxlen=MOST_WAITING)
-        self._unsent: dict[Columns, tuple[Reading, Publisher, bytes]] = {}
+        self._topics: list[Topic] = []
+        self._taken: list[_Message] = []
+        self._unsent: deque[tuple[Publisher, Reading, bytes]] = deque(maxlen=MOST_WAITING)
         self._outputs = _Outputs(self, [*monitor.outputs, "surprise", "alarm"])
         self._alarm = self.create_publisher(Int8, "~/alarm", _LATCHED)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
@@ -80,30 +92,32 @@ class ModelNode(Node):
         while True:
             if self._missing():
                 self._subscribe()
-            self._take_until(time.monotonic() + _CHORES_SECONDS)
             executor.spin_once(timeout_sec=0)  # It serves the node's parameters.
+            self._take_until(time.monotonic() + _CHORES_SECONDS)
             if time.monotonic() > next_report:
                 self._report()
                 next_report = time.monotonic() + 1 - _CHORES_SECONDS / 2
 
     def _take_until(self, end: float) -> None:
-        # The topic that sets the pace comes last, so that it finds the others' newest values.
-        pacing = [s for s, topic in self._topics.items() if self._sources.pace in topic.found]
-        subscriptions = sorted(self.subscriptions, key=pacing.__contains__)
-        if not subscriptions:
+        if not (subscriptions := list(self.subscriptions)):
             time.sleep(_CHORES_SECONDS)
             return
         ready = rclpy_implementation.WaitSet(len(subscriptions), 0, 0, 0, 0, 0, self.context.handle)
+        self._answer_all()
         while (left := end - time.monotonic()) > 0:
             ready.clear_entities()
             for each in subscriptions:
                 ready.add_subscription(each.handle)
             ready.wait(int(1e9 * left))
-            for each in subscriptions:
-                while taken := each.handle.take_message(each.msg_type, each.raw):
-                    each.callback(taken[0])
-                    if each is subscriptions[-1]:
-                        break
+            # Several topics are all emptied first, so that their messages can be put in order.
+            has_more = True
+            while has_more:
+                has_more = False
+                for each in subscriptions:
+                    if taken := each.handle.take_message(each.msg_type, each.raw):
+                        each.callback(taken[0])
+                        has_more = len(subscriptions) > 1
+            self._answer_all()
 
     def _subscribe(self) -> None:
         """A model does not say what type its topics have, so that is asked of their publishers."""
@@ -111,7 +125,7 @@ class ModelNode(Node):
         new: dict[str, dict[int, str]] = defaultdict(dict)
         for column, channel in self._missing().items():
             name = find_topic(channel, types, self.resolve_topic_name)
-            known = (t.name == name and column in t.channels for t in self._topics.values())
+            known = (t.name == name and column in t.channels for t in self._topics)
             if name and not any(known):
                 new[name][column] = channel
         for name, channels in new.items():
@@ -123,43 +137,45 @@ class ModelNode(Node):
                     message, f"~/filtered/{name.lstrip('/')}", _RELIABLE
                 )
             take = partial(self._take, topic, filtered)
-            self._topics[self.create_subscription(message, name, take, _SENSOR, raw=True)] = topic
+            self.create_subscription(message, name, take, _SENSOR, raw=True)
+            self._topics.append(topic)
             self.get_logger().info(f"Subscribed to {resolved} ({kind}).")
 
     def _missing(self) -> dict[int, str]:
-        found = {column for topic in self._topics.values() for column in topic.found}
+        found = {column for topic in self._topics for column in topic.found}
         return {column: name for column, name in enumerate(self._channels) if column not in found}
 
     def _take(self, topic: Topic, filtered: Publisher | None, raw: bytes) -> None:
         reading = topic.reading(raw)
-        if not reading.columns:
-            return
-        stamp, values = reading.read(raw)
-        stamp = stamp or self.get_clock().now().nanoseconds
-        if not self._sources.unheard:
-            self._answer(reading, filtered, raw, stamp, values)
-            return
-        self._sources.hear(reading.columns, stamp / 1e9, values)
-        self._early.append(partial(self._answer, reading, filtered, raw, stamp, values))
-        while self._early and not self._sources.unheard:
-            self._early.popleft()()
+        if reading.columns:
+            stamp, values = reading.read(raw)
+            own_time, stamp = stamp / 1e9 or math.nan, stamp or self.get_clock().now().nanoseconds
+            self._taken.append(_Message(stamp, own_time, values, reading, raw, filtered))
+            if self._sources.unheard:
+                self._sources.hear(reading.columns, own_time, values)
 
-    def _answer(
-        self,
-        reading: Reading,
-        filtered: Publisher | None,
-        raw: bytes,
-        stamp: int,
-        values: list[float],
-    ) -> None:
-        if filtered:
-            self._unsent[reading.columns] = reading, filtered, raw
-        if (sample := self._sources.join(reading.columns, stamp / 1e9, values)) is None:
+    def _answer_all(self) -> None:
+        if self._sources.unheard:
+            del self._taken[:-MOST_WAITING]
             return
-        self._runner.step(stamp / 1e9, sample)
-        results = self._runner.output.tolist()
+        taken, self._taken = self._taken, []
+        for message in taken if len(taken) == 1 else self._in_order(taken):
+            if message.filtered:
+                self._unsent.append((message.filtered, message.reading, message.raw))
+            if sample := self._sources.join(message.reading.columns, message.time, message.values):
+                self._runner.step(message.stamp / 1e9, sample)
+                self._publish(message.stamp, self._runner.output.tolist())
+
+    def _in_order(self, taken: list[_Message]) -> Iterable[_Message]:
+        """By their stamps, and the one that sets the pace last. Each source keeps its own order."""
+        sources, pace = defaultdict(list), self._sources.pace
+        for message in taken:
+            sources[message.reading.columns].append(message)
+        return merge(*sources.values(), key=lambda m: (m.stamp, pace in m.reading.columns))
+
+    def _publish(self, stamp: int, results: list[float]) -> None:
         while self._unsent:
-            reading, publisher, raw = self._unsent.popitem()[1]
+            publisher, reading, raw = self._unsent.popleft()
             publisher.publish(reading.written(raw, self._smooth, results))
         level = int(results[-1])
         if level != self._level:
@@ -176,9 +192,7 @@ class ModelNode(Node):
             self.get_logger().info(text)
             self._said = text
         figures = {"Samples": self._n_samples, "Lost samples": self._runner.n_lost}
-        figures |= {
-            f"Messages on {topic.name}": topic.n_messages for topic in self._topics.values()
-        }
+        figures |= {f"Messages on {topic.name}": topic.n_messages for topic in self._topics}
         status = DiagnosticStatus(
             level=level,
             name=f"{self.get_name()}: {self._title}",
@@ -192,7 +206,9 @@ class ModelNode(Node):
 
     def _status(self) -> tuple[bytes, str]:
         if missing := [self._channels[column] for column in sorted(self._sources.unheard)]:
-            return DiagnosticStatus.STALE, f"Waiting for {listed(missing)}"
+            lacking = [t for t in self._topics if t.fields and len(t.found) < len(t.channels)]
+            hints = "".join(f". {t.name} has {listed(t.fields, 40)}" for t in lacking)
+            return DiagnosticStatus.STALE, f"Waiting for {listed(missing)}{hints}"
         if not self._levels:
             return DiagnosticStatus.STALE, "No sample for a second"
         level, text = next(status for key, status in _STATUS.items() if key in self._levels)

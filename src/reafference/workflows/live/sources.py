@@ -13,7 +13,7 @@ from reafference.logs.clock.grid import longest_fill
 Columns = tuple[int, ...]
 
 MOST_WAITING = 2000  # lines or messages
-_OTHER_CLOCK = 5.0  # s. A stamp this far ahead is not on the same clock.
+_OTHER_CLOCK = 0.02  # s. A stamp this far ahead is on another clock, and goes by its arrival.
 
 
 class Sources:
@@ -52,7 +52,9 @@ class Sources:
         for column, value in zip(columns, values, strict=True):
             if column in self.unheard:
                 self._sample[column] = value
-        if pacing := self._pacing & self.unheard & set(columns):
+            self._counts[column] += 1
+        pacing = self._pacing & self.unheard & set(columns)
+        if pacing and (self.pace is None or self._counts[self.pace] == 1):
             # Of sources that take turns the last must lead, or each sample would be half stale.
             # But if each has stamps of its own, then the first channel's does, as in a log.
             has_own_stamps = abs(time - self._first_time) > 0

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
 from itertools import chain, compress
 from typing import BinaryIO, cast
@@ -32,10 +32,8 @@ LONGEST_LINE = 2**16  # bytes
 _PATIENCE = 3.0  # s of rows before a missing channel is an error
 _CUT_SPREADS = 8  # A first value so far from the training's mean has lost its first digits.
 _SHORTEST_TABLE = 3  # rows
-_LONGEST_PREAMBLE = 200  # lines
-_NO_ROWS = (
-    "No line so far is a row of numbers. Check the baud rate, and that the board prints text."
-)
+_MOST_GARBLED = 20  # lines before the first sample
+_COLOUR = re.compile(r"\x1b\[[\d;]*m|\0")
 
 
 class TextRunner:
@@ -57,10 +55,11 @@ class TextRunner:
         self._sources, self._ticks = Sources(self._inputs), Ticks((), 100)
         self._runner = Runner(monitor, note, rate, beside=range(len(names)))
         self._blank = [math.nan] * len(names)
-        self._seen: Row = {}  # What has come while a channel is missing.
+        self._seen: Counter[str] = Counter()  # The names that come while a channel is missing.
         self._early: deque[tuple[bytes, Row, Match]] = deque(maxlen=MOST_WAITING)
+        self._filled: set[str] = set()  # What has had a value in each sample's row.
         self._first: list[tuple[float, list[float]]] = []
-        self._n_lines = self._n_waited = self._n_headers = 0
+        self._n_lines = self._n_garbled = self._n_headers = 0
         self._match, self._n_alike = Match((), [], None, False), 0  # Of the last rows.
         self._own_key, self._is_foreign = "", False  # Whether they are of another table.
         self._template: re.Pattern[bytes] | None = None
@@ -93,10 +92,8 @@ class TextRunner:
     def finish(self) -> None:
         """Say why lines have come, and no whole sample."""
         self._runner.finish()
-        if self._sources.unheard and self._seen:
+        if self._sources.unheard and (self._seen or self._n_lines > 1):
             raise self._matcher.not_found(self._sources.unheard, self._seen)
-        if self._n_lines > 1 and not self._first:
-            raise InputError(_NO_ROWS)
 
     def _answer_block(self, alike: list[re.Match[bytes]]) -> bytes:
         if len(alike) < SHORTEST_BLOCK:
@@ -111,12 +108,14 @@ class TextRunner:
         return text.replace(b".0],[", b"\n").replace(b"null", b"NaN") + b"\n"
 
     def _answer_text(self, line: bytes) -> bytes:
-        text = line.decode(errors="replace").replace("\0", "").strip("\r\n")
+        text = _COLOUR.sub("", line.decode(errors="replace")).strip("\r\n")
         if not text.strip():
             return b""
         if text.startswith("FMT, 128,"):
             raise InputError("These are the lines of an ArduPilot log, which `apply` reads.")
         self._n_lines += 1
+        if self._sources.unheard:
+            self._wait(text)
         row = self._parser.feed(text)
         # A board's messages can pass for a short table, whose layout must then be dropped.
         if not row and self._is_foreign and (self._first or self._n_alike < _SHORTEST_TABLE):
@@ -130,13 +129,23 @@ class TextRunner:
             if not self._has_clock:
                 self._ticks.rewind()
             return b""
-        if self._n_lines == _LONGEST_PREAMBLE and not self._n_waited:
-            self._note(_NO_ROWS)
         if not self._first or COMMENT.match(text):
             return b""
         if row is None:  # A message, which takes no sample's place.
             return _as_csv(self._time, np.append(self._runner.output[:-2], [math.nan, UNUSABLE]))
         return self._step(math.nan, self._blank)
+
+    def _wait(self, text: str) -> None:
+        """Say, once, why no sample comes."""
+        patience = max(round(_PATIENCE * (self._rate or self._inputs.rate or 100)), 100)
+        if self._n_alike > patience and not self._parser.has_sources:  # Nothing else will come.
+            self.finish()
+        if self._n_lines == 2 * patience:
+            self._note(f"Waiting. {self._matcher.not_found(self._sources.unheard, self._seen)}")
+        if "\ufffd" in text:
+            self._n_garbled += 1
+            if self._n_garbled == _MOST_GARBLED:
+                self._note("The lines are not text. Check the baud rate, and what the board sends.")
 
     def _answer_row(self, line: bytes, row: Row) -> bytes:
         match, sources = self._matcher.match(row, self._parser.clock), self._sources
@@ -144,13 +153,7 @@ class TextRunner:
         self._is_foreign = not match.columns and next(iter(row)) != self._own_key
         if not sources.unheard:
             return self._answer_match(line, row, match)
-        self._seen |= row
-        self._n_waited += 1
-        patience = max(round(_PATIENCE * (self._rate or self._inputs.rate or 100)), 100)
-        if self._n_alike == patience and "/" not in "".join(row):  # No other kind seems to come.
-            self.finish()
-        elif self._n_waited == 2 * patience:
-            self._note(f"Waiting. {self._matcher.not_found(sources.unheard, self._seen)}")
+        self._seen.update(row.keys() if len(self._seen) < MOST_WAITING else ())
         sources.hear(*_known(row, match))
         self._early.append((line, row, match))
         if not sources.unheard <= set(match.columns):  # Other kinds of line have yet to come.
@@ -162,19 +165,29 @@ class TextRunner:
         if not match.columns:
             return b""
         columns, time, values = _known(row, match)
-        # A row of a table that has lost all values still counts, unless it is another sensor's.
-        is_lost = not columns and self._sources.pace in (*match.columns, None)
-        sample = self._blank if is_lost else self._sources.join(columns, time, values)
+        filled = {key for key in row if math.isfinite(row[key])}
+        if columns:
+            sample = self._sources.join(columns, time, values)
+        else:  # A sample that has lost all values, unless the row is another sensor's.
+            is_own = filled <= self._filled | {match.clock}
+            sample = (
+                self._blank if is_own and self._sources.pace in (*match.columns, None) else None
+            )
         if sample is None:
             return b""
-        ticks = row.get(match.clock or "", math.nan)
+        if columns:
+            self._filled = filled & (self._filled or filled)
         if len(self._first) < N_SETTLING:
             sample = self._settle(line, row, match, sample)
-        elif not self._template and len(columns) == len(sample) and not self._matcher.whose:
+        elif not self._template and len(columns) == len(sample):
+            self._learn_template(line, row, match)
+        return self._step(row.get(match.clock or "", math.nan), sample)
+
+    def _learn_template(self, line: bytes, row: Row, match: Match) -> None:
+        if not (self._matcher.whose or self._parser.fraction):
             self._has_clock = match.clock is not None
             keys = [match.clock or match.keys[0], *match.keys]
             self._template, self._groups = line_template(line, row, keys) or (None, [])
-        return self._step(ticks, sample)
 
     def _settle(self, line: bytes, row: Row, match: Match, sample: list[float]) -> list[float]:
         """Learn the clock from the first samples, and run those again if it reads otherwise."""

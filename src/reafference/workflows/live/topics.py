@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
 from reafference.errors import InputError
-from reafference.logs.formats.messages import channel_values
+from reafference.logs.formats.messages import channel_values, flattened
 from reafference.logs.names import find_column
 from reafference.wording import listed
 from reafference.workflows.live.cdr import FieldTypes, Places
@@ -55,11 +55,14 @@ class Topic:
     ----------
     found : dict
         For each channel that a message has held, by its column, the name that a bag would give it.
+    fields : list of str
+        Those of the newest shape of message.
     """
 
     def __init__(self, name: str, channels: dict[int, str], kind: str, types: FieldTypes) -> None:
         self.name, self.channels, self._kind, self._types = name, channels, kind, types
         self.found: dict[int, str] = {}
+        self.fields: list[str] = []
         self.n_messages = self._n_shapes = 0
         self._readings: deque[Reading] = deque(maxlen=64)
 
@@ -72,6 +75,7 @@ class Topic:
         places = Places(raw, self._kind, self._types)
         values = channel_values(self.name, places.message)
         offsets = {name: value for name, value in values.items() if isinstance(value, int)}
+        self.fields = list(flattened(places.message, vars))
         self._n_shapes += 1
         # A search by other spellings is slow, so it is made ever more rarely.
         is_thorough = self._n_shapes < 64 or self._n_shapes.bit_count() == 1
