@@ -21,7 +21,7 @@ import numpy as np
 
 import reafference as rf
 from benchmarks.harness import Table, shared_data
-from reafference.forward.camera.evidence import CROSSING_FRAMES, with_square
+from reafference.forward.camera.evidence import CROSSING_FRAMES, CameraRecipe, with_square
 from reafference.forward.flow.fit import LastDenseFlow, fit_flow
 from reafference.forward.frames import LazyFrames, stacked
 from reafference.logs.video.options import ReadOptions
@@ -49,7 +49,7 @@ def split(folder, count):
     )
     parts = np.split(np.arange(len(footage.frames)), starts[1:])[1:]
     held_out = [(stacked(footage.frames, rows), footage.commands[rows]) for rows in parts]
-    return fit_flow([training], "auto", 15, 1e-3).model, held_out
+    return fit_flow([training], CameraRecipe()).camera, held_out
 
 
 def errors_and_alarms(model, frames, commands):

@@ -19,7 +19,7 @@ from reafference.forward.low_rank.objective import (
     transposed,
 )
 from reafference.forward.sparse.actions import Actions
-from reafference.forward.sparse.problem import Regression
+from reafference.forward.sparse.problem import Problem
 from reafference.numerics.jit import kernel
 from reafference.sim.retina import load_scene
 
@@ -41,14 +41,14 @@ def frame_mean_error(before, after, _):
     return mean_square(before.mean(axis=(1, 2), keepdims=True) - after)
 
 
-def as_samples(before, after, commands):
+def as_problem(before, after, commands):
     flat = before.reshape(len(before), -1), after.reshape(len(after), -1)
-    return Regression(*flat, commands, Actions(np.unique(commands, axis=0)), None)
+    return Problem(*flat, commands, Actions(np.unique(commands, axis=0)), None)
 
 
-def as_model(samples, factors):
+def as_model(problem, factors):
     parts = (np.ascontiguousarray(part, np.float32) for part in factors)
-    return FrozenLowRank(samples.before.shape[1:], samples.space, None, *parts)
+    return FrozenLowRank(problem.before.shape[1:], problem.space, None, *parts)
 
 
 def scipy_predictor(before, after):
@@ -56,11 +56,11 @@ def scipy_predictor(before, after):
     return np.array([nnls(inputs, target)[0] for target in after.T.astype(float)])
 
 
-def stock_parts(samples, rank):
+def stock_parts(problem, rank):
     """The paper's steps with SciPy's NNLS and scikit-learn's NMF, and our brightness correction."""
-    n_pixels = samples.before.shape[1]
-    rows = [share.rows for share in samples.shares()]
-    full = np.array([scipy_predictor(samples.before[own], samples.after[own]) for own in rows])
+    n_pixels = problem.before.shape[1]
+    rows = [share.rows for share in problem.shares()]
+    full = np.array([scipy_predictor(problem.before[own], problem.after[own]) for own in rows])
     first, second = NMF(rank, random_state=0), NMF(rank, random_state=0)
     with warnings.catch_warnings(action="ignore"):
         prototypes = first.fit_transform(full.reshape(len(full), -1).T)
@@ -68,28 +68,28 @@ def stock_parts(samples, rank):
     sensory = second.components_
     predictors = [scipy_predictor(sensory.T, block).T for block in np.split(blocks, rank)]
     factors = Factors(sensory, first.components_, np.array(predictors))
-    return as_model(samples, keep_brightness(factors, samples.live))
+    return as_model(problem, keep_brightness(factors, problem.live))
 
 
-def adam(samples, rank, n_steps, rate, batch_rows, centring, skew):
+def adam(problem, rank, n_steps, rate, batch_rows, centring, skew):
     """Projected mini-batch Adam on Eq. 1 from a random start, with cosine decay.
 
     `centring` is the share of the earlier frame's mean that is taken off both frames. Raising the
     uniform start to the power `skew` breaks its symmetry sooner.
     """
     rng = np.random.default_rng(0)
-    start = [part**skew for part in random_start(samples, rank, rank, rng)]
+    start = [part**skew for part in random_start(problem, rank, rank, rng)]
     sensory, motor, predictors = keep_brightness(
-        Factors(*(part / part.max() for part in start)), samples.live
+        Factors(*(part / part.max() for part in start)), problem.live
     )
     # Adam's steps are absolute, so the three factors get similar sizes.
     sizes = np.array([part.mean() for part in (sensory, motor, predictors)])
     common = np.prod(sizes ** np.array([2, 1, 1])) ** 0.25
     parts = (part * common / part.mean() for part in (sensory, motor, predictors))
     factors = transposed(Factors(*parts), np.float32)
-    chunks = chunk_rows(samples, rng.permutation(len(samples.before)), 10)
+    chunks = chunk_rows(problem, rng.permutation(len(problem.before)), 10)
     parts = np.array_split(chunks, chunks.size // batch_rows)
-    batches = [Batch.of(samples, part, np.float32) for part in parts]
+    batches = [Batch.of(problem, part, np.float32) for part in parts]
     for batch in batches:
         brightness = centring * batch.before.mean(axis=1, keepdims=True)
         batch.before[:] -= brightness
@@ -110,7 +110,7 @@ def adam(samples, rank, n_steps, rate, batch_rows, centring, skew):
         pace *= (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
         for part, gradient, moment in zip(factors, gradients, moments, strict=True):
             _adam_step(part.ravel(), gradient.ravel(), *moment, np.float32(pace))
-    return as_model(samples, transposed(factors, np.float32))
+    return as_model(problem, transposed(factors, np.float32))
 
 
 @kernel(fastmath=True)

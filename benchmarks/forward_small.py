@@ -15,7 +15,7 @@ import numpy as np
 import reafference as rf
 from benchmarks.forward_peers import (
     adam,
-    as_samples,
+    as_problem,
     forest,
     frame_mean_error,
     mean_square,
@@ -59,23 +59,23 @@ def refined_from_random(train, test):
 
 
 def tuned_adam(target, train, test):
-    samples, results = as_samples(*train), []
-    adam(samples, RANK, 1, 0.01, 810, 0.6, 1)
+    problem, results = as_problem(*train), []
+    adam(problem, RANK, 1, 0.01, 810, 0.6, 1)
     for rate, setting in ADAM_SETTINGS:
         for steps in ADAM_STEPS:
-            model, seconds = timed(adam, samples, RANK, steps, rate, *setting)
+            model, seconds = timed(adam, problem, RANK, steps, rate, *setting)
             if (error := model.error(*test)) <= target:
-                results.append((seconds, error, (samples, RANK, steps, rate, *setting)))
+                results.append((seconds, error, (problem, RANK, steps, rate, *setting)))
                 break
     _, error, arguments = min(results, key=lambda result: result[0])
     return 1000 * error, best_time(lambda: adam(*arguments), 5)
 
 
 def as_written(train, test):
-    samples = as_samples(*train)
-    factors = factorise(samples, RANK, RANK, np.random.default_rng(0), 1)
+    problem = as_problem(*train)
+    factors = factorise(problem, RANK, RANK, np.random.default_rng(0), 1)
     parts = (np.ascontiguousarray(part, np.float32) for part in factors)
-    return 1000 * FrozenLowRank((9, 9), samples.space, None, *parts).error(*test)
+    return 1000 * FrozenLowRank((9, 9), problem.space, None, *parts).error(*test)
 
 
 def first_below(history, error):
@@ -91,7 +91,7 @@ def run():
     gradient = low_rank("gradient", max_iter=ITERATIONS, snapshots=every_50)
     cold = gradient.fit(*train, validation=test).history_
     target, total = cold.errors[-1], cold.seconds[-1]
-    stock, stock_seconds = timed(stock_parts, as_samples(*train), RANK)
+    stock, stock_seconds = timed(stock_parts, as_problem(*train), RANK)
 
     seeds = range(5)
     rows = {

@@ -42,7 +42,10 @@ def test_fit_stores_delay_and_size_and_predicts_at_either_size(model):
     test = transitions(new["frames"], new["commands"], camera.delay)
     for before, after, share in (
         (test.before, test.after.astype(float), 0.8),
-        (resized(test.before, (12, 16)), resized(test.after, (12, 16)), 0.5),
+        (
+            *(np.array([resized(one, (12, 16)) for one in x]) for x in (test.before, test.after)),
+            0.5,
+        ),
     ):
         predicted = camera.predict(before, test.commands)
         assert np.square(predicted - after).mean() < share * np.square(before - after).mean()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from reafference.forward.low_rank import gradient, refinement
 from reafference.forward.low_rank.objective import Batch, Factors, chunk_rows
 from reafference.forward.sparse.actions import Actions
-from reafference.forward.sparse.problem import Regression
+from reafference.forward.sparse.problem import Problem
 from reafference.forward.sparse.resolution import place_knots
 
 
@@ -16,7 +16,7 @@ def problem(continuous, seed=0):
     commands = rng.random((40, 2)) if continuous else rng.integers(0, 6, (40, 1)).astype(float)
     space = place_knots(commands, (3, 2)) if continuous else Actions(np.arange(6.0)[:, None])
     factors = Factors(rng.random((3, 7)), rng.random((2, 6)), rng.random((2, 3, 3)))
-    return Regression(before, after, commands, space, None), factors
+    return Problem(before, after, commands, space, None), factors
 
 
 def squared_error(samples, sensory, motor, predictors):

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import reafference as rf
-from reafference.forward.camera.fit import CameraRecipe, fit_camera
+from reafference.forward.camera.evidence import CameraRecipe
+from reafference.forward.camera.fit import fit_camera
 from reafference.forward.pairing.footage import Footage
 from reafference.sim.retina import Retina, load_scene
 

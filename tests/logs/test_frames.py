@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from reafference.errors import InputError
-from reafference.forward.camera.fit import CameraRecipe, fit_camera
+from reafference.forward.camera.evidence import CameraRecipe
+from reafference.forward.camera.fit import fit_camera
 from reafference.forward.pairing.transitions import pair_footages
 from reafference.logs.video.options import ReadOptions
 from reafference.logs.video.read import match_logs, read_footages

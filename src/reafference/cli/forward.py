@@ -82,7 +82,7 @@ def fit(
     force
         Replace files that are not an earlier model and its page.
     """
-    from reafference.forward.camera.fit import CameraRecipe
+    from reafference.forward.camera.evidence import CameraRecipe
     from reafference.logs.video.options import ReadOptions
     from reafference.logs.video.read import match_logs
     from reafference.workflows.forward_fit import fit_files

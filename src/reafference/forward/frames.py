@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import prod, sqrt
 from typing import TYPE_CHECKING, Any
 
@@ -62,10 +63,7 @@ def in_turn(before: Frames, after: Frames) -> LazyFrames:
     """The first of `before`, the first of `after`, the second of `before`, and so on."""
 
     def read(rows: Ints) -> Iterator[Frame]:
-        sides = (
-            frames_at(before, rows[rows % 2 == 0] // 2),
-            frames_at(after, rows[rows % 2 == 1] // 2),
-        )
+        sides = [frames_at((before, after)[side], rows[rows % 2 == side] // 2) for side in (0, 1)]
         return (next(sides[row % 2]) for row in rows)
 
     return LazyFrames((2 * len(before), *before.shape[1:]), read)
@@ -89,12 +87,8 @@ def stacked(frames: Frames, rows: Ints) -> NDArray[Any]:
     """The frames of rising `rows`, in memory."""
     if not isinstance(frames, LazyFrames):
         return frames[rows]
-    result = np.empty((0, *frames.shape[1:]), np.uint8)
-    for place, frame in enumerate(frames_at(frames, rows)):
-        if not place:
-            result = np.empty((len(rows), *frame.shape), frame.dtype)
-        result[place] = frame
-    return result
+    first = next(others := frames.read(rows))
+    return np.fromiter(chain([first], others), (first.dtype, first.shape), len(rows))
 
 
 def as_frames(frames: ArrayLike, name: str) -> NDArray[Any]:
@@ -111,6 +105,19 @@ def as_frames(frames: ArrayLike, name: str) -> NDArray[Any]:
             if not np.isfinite(frame).all():
                 raise InputError(f"{name} holds NaN or infinity, first in row {sample}.")
     return array
+
+
+def later_frames(after: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
+    """`as_frames` for those that follow frames of this `shape`."""
+    frames = as_frames(after, "after")
+    if frames.shape != shape:
+        raise InputError(f"before has shape {shape} but after has shape {frames.shape}.")
+    return frames
+
+
+def mean_square(predicted: NDArray[Any], after: NDArray[Any]) -> float:
+    missed = np.subtract(predicted, after, dtype=float)
+    return float(np.vdot(missed, missed)) / missed.size
 
 
 def blocks(n_frames: int, n_pixels: int) -> list[slice]:
@@ -143,36 +150,20 @@ def without_colour(frame_shape: tuple[int, ...]) -> tuple[int, ...]:
     return frame_shape[:2] if is_colour(frame_shape) else frame_shape
 
 
-def reduced(frames: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    """Grey or colour `frames` as grey frames of `shape`, in the same units.
+def resized(frame: Frame, shape: tuple[int, ...], grey: bool = True) -> Frame:
+    """A grey or colour frame at `shape`, in the same units: by means over areas, or interpolated.
 
-    >>> reduced(np.array([[[0, 10, 20, 40]]], np.uint8), (1, 2))
-    array([[[ 5., 30.]]], dtype=float32)
+    >>> resized(np.array([[0, 10, 20, 40]], np.uint8), (1, 2))
+    array([[ 5., 30.]], dtype=float32)
     """
-    if is_colour(frames.shape[1:]):
-        frames = frames[..., 0] if frames.shape[3] == 1 else frames[..., :3] @ LUMA
-    return resized(frames, shape)
-
-
-def resized(frames: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
-    """Grey `frames` shrunk by averaging over areas, or enlarged by interpolation."""
-    if frames.shape[1:] == shape:
-        return frames
-    height, width = shape
-    method = Image.Resampling.BOX if width < frames.shape[2] else Image.Resampling.BILINEAR
-    result = np.empty((len(frames), height, width), np.float32)
-    for frame, out in zip(frames, result, strict=True):
-        out[:] = np.asarray(
-            Image.fromarray(frame.astype(np.float32)).resize((width, height), method)
-        )
-    return result
-
-
-def reduced_frame(frame: NDArray[Any], shape: tuple[int, ...], grey: bool) -> NDArray[Any]:
-    """One frame at `shape`, in `grey` or in the colours that it has."""
-    if grey or frame.ndim < 3:
-        return reduced(frame[None], shape)[0]
-    return np.dstack(list(resized(frame.transpose(2, 0, 1), shape)))
+    if is_colour(frame.shape):
+        if not grey:
+            return np.dstack([resized(plane, shape) for plane in frame.transpose(2, 0, 1)])
+        frame = frame[..., 0] if frame.shape[2] == 1 else frame[..., :3] @ LUMA
+    if frame.shape == shape:
+        return frame
+    method = Image.Resampling.BOX if shape[1] < frame.shape[1] else Image.Resampling.BILINEAR
+    return np.array(Image.fromarray(frame.astype(np.float32)).resize((shape[1], shape[0]), method))
 
 
 def size_text(shape: tuple[int, ...]) -> str:

@@ -61,16 +61,16 @@ def _solve(gram: Floats, cross: Floats, most: int) -> tuple[Floats, Ints, Ints]:
 
 @kernel(fastmath=True)
 def _solve_rows(
-    gram: Any,
-    cross: Any,
-    inverse_norms: Any,
+    gram: Floats,
+    cross: Floats,
+    inverse_norms: Floats,
     most: int,
-    factor: Any,
-    numbers: Any,
-    lists: Any,
-    values: Any,
-    columns: Any,
-    counts: Any,
+    factor: Floats,
+    numbers: Floats,
+    lists: Ints,
+    values: Floats,
+    columns: Ints,
+    counts: Ints,
 ) -> int:
     weights, trial, reduced, slopes = numbers[0], numbers[1], numbers[2], numbers[3]
     active, candidates = lists[0], lists[1]
@@ -119,14 +119,14 @@ def _solve_rows(
 
 @kernel(fastmath=True)
 def _price(
-    gram: Any,
-    target: Any,
-    inverse_norms: Any,
-    active: Any,
-    weights: Any,
+    gram: Floats,
+    target: Floats,
+    inverse_norms: Floats,
+    active: Ints,
+    weights: Floats,
     n_active: int,
-    slopes: Any,
-    candidates: Any,
+    slopes: Floats,
+    candidates: Ints,
 ) -> tuple[int, float]:
     """List the steepest column of each of a few interleaved classes. Also give the top slope."""
     size = len(target)
@@ -166,14 +166,14 @@ def _price(
 
 @kernel(fastmath=True)
 def _steepest(
-    gram: Any,
-    target: Any,
-    inverse_norms: Any,
-    active: Any,
-    weights: Any,
+    gram: Floats,
+    target: Floats,
+    inverse_norms: Floats,
+    active: Ints,
+    weights: Floats,
     n_active: int,
-    slopes: Any,
-    candidates: Any,
+    slopes: Floats,
+    candidates: Ints,
     floor: float,
 ) -> int:
     """The place of the steepest candidate, or −1 if none is above `floor`."""
@@ -193,7 +193,7 @@ def _steepest(
 
 @kernel(fastmath=True)
 def _enter(
-    products: Any, target: Any, column: int, active: Any, last: int, factor: Any, reduced: Any
+    products: Floats, target: Floats, column: int, active: Ints, last: int, factor: Floats, reduced: Floats
 ) -> bool:
     """Add a row to the factor L and to `reduced` = L⁻¹ target, unless the column adds nothing."""
     new, square, slope = factor[last], products[column], target[column]
@@ -212,7 +212,7 @@ def _enter(
 
 
 @kernel(fastmath=True)
-def _settle(active: Any, weights: Any, n_active: int, factor: Any, reduced: Any, trial: Any) -> int:
+def _settle(active: Ints, weights: Floats, n_active: int, factor: Floats, reduced: Floats, trial: Floats) -> int:
     """Move the weights to the active set's optimum, dropping each that reaches zero on the way."""
     while True:
         for j in range(n_active):

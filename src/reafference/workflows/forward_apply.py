@@ -12,7 +12,7 @@ from reafference.files import atomic_write, output_kind, refuse_overwrite, requi
 from reafference.forward.camera.watching import Watched
 from reafference.forward.flow.model import FrozenFlow
 from reafference.forward.frames import size_text, stacked, target_shape, wrong_units
-from reafference.forward.motion.camera import Camera
+from reafference.forward.motion.camera import MotionCamera
 from reafference.forward.motion.model import FrozenMotion
 from reafference.forward.page import apply as page
 from reafference.forward.page.filmstrip import SensorMap
@@ -49,12 +49,12 @@ def watch_file(
     options = options._replace(
         channels=options.channels or camera.command_names or None,
         camera=options.camera or camera.camera_name,
-        sensors=options.sensors or (camera.sensor_names if isinstance(camera, Camera) else None),
+        sensors=options.sensors or camera.sensor_names,
     )
     footage = read_footage(source, options)
     require_same_rate(footage, camera.period, "the model")
     _require_same_view(camera.source_shape, footage)
-    footage = footage.reduced(camera.frame_shape, grey=isinstance(camera, Camera))
+    footage = footage.reduced(camera.frame_shape, grey=isinstance(camera, MotionCamera))
     count = int(np.clip(_MOST_TYPICAL_VALUES // np.prod(footage.frames.shape[1:]), 1, 400))
     typical = stacked(footage.frames, np.arange(min(count, len(footage.frames))))
     if problem := wrong_units(camera.usual_contrast, typical):
@@ -71,12 +71,12 @@ def watch_file(
     return watched
 
 
-def _load_camera(path: Path) -> Camera | FrozenFlow:
+def _load_camera(path: Path) -> MotionCamera | FrozenFlow:
     """What `forward fit` saved, or a detector that was saved from Python."""
     model = load(path)
     if isinstance(model, FrozenMotion):
-        return Camera(model, model.forward.frame_shape)
-    if not isinstance(model, Camera | FrozenFlow):
+        return MotionCamera(model, source_shape=model.forward.frame_shape)
+    if not isinstance(model, MotionCamera | FrozenFlow):
         raise InputError(
             f"{path} holds a {model.kind!r} model, with no motion detector. Make one with "
             "`reafference forward fit`, or save a fitted FlowForwardModel or MotionDetector."
@@ -118,8 +118,8 @@ def _require_same_view(trained: tuple[int, ...], footage: Footage) -> None:
 
 
 def _aligned(
-    camera: Camera | FrozenFlow, footage: Footage, delay: int | None
-) -> tuple[Camera | FrozenFlow, list[Run]]:
+    camera: MotionCamera | FrozenFlow, footage: Footage, delay: int | None
+) -> tuple[MotionCamera | FrozenFlow, list[Run]]:
     """The model, and runs whose commands come as long before their effect as it expects."""
     if footage.is_triplets:
         camera, delay = replace(camera, delay=0), 0
@@ -136,7 +136,7 @@ def _aligned(
     return camera, runs
 
 
-def _watch(camera: Camera | FrozenFlow, runs: list[Run], path: Path) -> Watched:
+def _watch(camera: MotionCamera | FrozenFlow, runs: list[Run], path: Path) -> Watched:
     """The maps go to their file as they come, so that memory does not follow their number."""
     shape = camera.stream().coarse_surprise.shape
     with atomic_write(path) as handle:
@@ -150,7 +150,7 @@ def _watch(camera: Camera | FrozenFlow, runs: list[Run], path: Path) -> Watched:
             handle.write(surprise.astype("<f4").tobytes())
 
         write_header(0)
-        watched = Watched.of(camera, runs, keep)
+        watched = Watched(camera, runs, keep)
         write_header(len(watched.rows))
     return watched
 

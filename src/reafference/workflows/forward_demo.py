@@ -9,9 +9,11 @@ from PIL import Image, ImageDraw
 
 from reafference.core.model_file import save
 from reafference.files import page_beside
-from reafference.forward.camera.fit import CameraRecipe, fit_camera
+from reafference.forward.camera.evidence import CameraRecipe
+from reafference.forward.camera.fit import fit_camera
 from reafference.forward.camera.watching import Watched
 from reafference.forward.page.apply import draw_watched
+from reafference.forward.page.filmstrip import SensorMap
 from reafference.forward.page.fit import write_fit_page
 from reafference.forward.pairing.footage import Footage
 from reafference.forward.pairing.runs import runs_of
@@ -29,13 +31,13 @@ def camera_demo(folder: Path, force: bool = False) -> str:
     path = page_beside(folder / "camera.npz", [], force)
     fitted = fit_camera([_footage(N_TRAINING, 0, range(0))], CameraRecipe())
     maps: list[Floats] = []
-    watched = Watched.of(fitted.camera, runs_of([_footage(N_TEST, 1, CROSSING)]), maps.append)
+    watched = Watched(fitted.camera, runs_of([_footage(N_TEST, 1, CROSSING)]), maps.append)
     alarms, crossing = watched.scores > 1, np.isin(watched.frames, [*CROSSING, CROSSING.stop])
     outcome = (
         f"Then a flower crossed its view, and raised the alarm in {alarms[crossing].sum()} of "
         f"{crossing.sum()} frames; of the other {(~crossing).sum()}, {alarms[~crossing].sum()} did."
     )
-    animation, _ = draw_watched(watched, np.array(maps), fitted.sensor_map)
+    animation, _ = draw_watched(watched, np.array(maps), SensorMap.of(fitted.typical))
     save(fitted.camera, folder / "camera.npz", force)
     section = page.Section("Something crosses", [outcome, page.Image(animation, "image/gif")])
     write_fit_page(fitted, path, [section])

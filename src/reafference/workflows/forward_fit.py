@@ -6,8 +6,8 @@ from pathlib import Path
 from reafference.core.model_file import save
 from reafference.errors import InputError
 from reafference.files import page_beside
-from reafference.forward.camera.evidence import CameraFit
-from reafference.forward.camera.fit import CameraRecipe, fit_camera
+from reafference.forward.camera.evidence import CameraFit, CameraRecipe
+from reafference.forward.camera.fit import fit_camera
 from reafference.forward.page.fit import write_fit_page
 from reafference.logs.video.options import ReadOptions
 from reafference.logs.video.read import Source, read_footages

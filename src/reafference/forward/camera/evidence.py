@@ -1,58 +1,103 @@
-"""A fitted camera model with the evidence on it, in words and as a table."""
+"""What is asked of a camera's fit, and the evidence on its result, in words and as a table."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reafference.forward.camera.model import CameraStream
-from reafference.forward.flow.model import FrozenFlow
-from reafference.forward.frames import size_text
-from reafference.forward.low_rank.estimator import LowRankForwardModel
-from reafference.forward.motion.camera import Camera
-from reafference.forward.page.filmstrip import SensorMap
-from reafference.forward.pairing.delay import DelayCurve
+from reafference.forward.camera.model import check_false_alarm_rate
+from reafference.forward.frames import Frame, size_text
+from reafference.forward.pairing.delay import MAX_DELAY, DelayCurve, check_delay
 from reafference.forward.pairing.footage import Footage
 from reafference.forward.pairing.transitions import Transitions
-from reafference.forward.sparse.actions import Knots
 from reafference.numerics.arrays import Floats
 from reafference.report.table import Table
 from reafference.wording import counted, listed
 
-NO_CHANGE, FRAME_MEAN = "No change", "Frame mean"
-BLIND, RIDGE = "Sparse, ignoring the command", "Ridge regression per action"
-SPARSE, DENSE_FLOW = "Sparse model", "The last dense flow, carried on"
+if TYPE_CHECKING:
+    from reafference.forward.flow.model import FrozenFlow
+    from reafference.forward.low_rank.estimator import LowRankForwardModel
+    from reafference.forward.motion.camera import MotionCamera
 
+NO_CHANGE, FRAME_MEAN, SPARSE, FLOW = "No change", "Frame mean", "Sparse model", "Flow model"
+BLIND, RIDGE = "Sparse, ignoring the command", "Ridge regression per action"
+DENSE_FLOW = "The last dense flow, carried on"
+N_SHOWN = 7
 # A square's side, and its way in a frame, as one part in so many of the picture's width.
 SIDES, STEP = (16, 8, 4), 27
 CROSSING_FRAMES, N_CROSSINGS = 10, 10
 
 
-@dataclass(frozen=True, eq=False)
-class CameraFit:
-    """`errors` are held out, and `name` is the saved model's key there.
+@dataclass(frozen=True)
+class CameraRecipe:
+    """What to learn. Any `low_rank` parameter selects that model."""
 
-    `predicted` is for the `shown` transitions, from a model like the saved one that never saw
-    them, and `error_map` is its mean squared error at each pixel. `caught` is what
-    `caught_shares` gives, and `low_rank` a model whose fields are drawn.
+    model: Literal["auto", "flow", "sparse"] = "auto"
+    shape: tuple[int, ...] | None = None
+    delay: int | Literal["auto"] = "auto"
+    max_delay: int = MAX_DELAY
+    false_alarm_rate: float = 1e-3
+    ignore_brightness: bool = True
+    low_rank: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_delay(self.delay, self.max_delay)
+        check_false_alarm_rate(self.false_alarm_rate)
+
+
+class Trial:
+    """Each method's mean squared error over `count` held-out transitions, given one at a time.
+
+    Of the method with this `name` it also keeps the error of each pixel, and a few predictions.
     """
 
-    camera: Camera | FrozenFlow
+    def __init__(
+        self, name: str, count: int, tried: Iterable[tuple[Frame, Frame, Any, dict[str, Floats]]]
+    ) -> None:
+        self.errors: dict[str, float] = defaultdict(float)
+        squares, shown = 0.0, dict[int, tuple[Any, ...]]()
+        for number, (before, after, command, predicted) in enumerate(tried):
+            truth = after.astype(np.result_type(after, np.float32))
+            missed = {
+                key: np.square(one - truth)
+                for key, one in ({NO_CHANGE: before} | predicted).items()
+            }
+            for key, one in missed.items():
+                self.errors[key] += float(one.mean()) / count
+            squares += missed[name]
+            # Of each part of the frames, the one that changes most.
+            part, change = number * N_SHOWN // count, missed[NO_CHANGE].mean()
+            if part not in shown or change > shown[part][0]:
+                shown[part] = change, before, after, command, predicted[name]
+        _, *columns, self.predicted = map(np.array, zip(*shown.values(), strict=True))
+        self.shown, self.error_map = Transitions(*columns), np.divide(squares, count)
+
+
+@dataclass(frozen=True, eq=False)
+class CameraFit:
+    """The `camera` to save, and the `trial` of one like it that never saw those transitions.
+
+    `errors` are held out, and `name` is the saved model's key there. `crossings` measures what
+    `caught_shares` gives. The page lays out the sensors by the `typical` frames, and draws the
+    fields of `low_rank`.
+    """
+
+    camera: "MotionCamera | FrozenFlow"
     footages: Sequence[Footage]
+    recipe: CameraRecipe
     name: str
     errors: dict[str, float]
+    trial: Trial
+    method: str
     n_transitions: int
     curve: DelayCurve | None
-    shown: Transitions
-    predicted: Floats
-    error_map: Floats
-    caught: dict[int, float]
-    sensor_map: SensorMap
-    method: str
-    false_alarm_rate: float
-    low_rank: LowRankForwardModel | None = None
+    crossings: Callable[[], dict[int, float]]
+    typical: NDArray[Any]
+    low_rank: "LowRankForwardModel | None" = None
     notes: Sequence[str] = ()
 
     @property
@@ -62,58 +107,45 @@ class CameraFit:
 
     @property
     def verdict(self) -> str:
-        error = self.errors[self.name]
         if self.name == NO_CHANGE:
             return (
                 "Nothing that was learned predicts held-out frames better than no change does, so "
                 "the saved model predicts no change. Its alarm works. If the robot did move, check "
                 "the delay and the commands."
             )
+        error = self.errors[self.name]
         text = f"The held-out error is {_times(self.gain)} below no change"
-        for name, words in (
-            (BLIND, "a model that ignores the command"),
-            (DENSE_FLOW, "the last dense flow, carried on"),
-            (RIDGE, None),
-        ):
-            other = self.errors.get(name)
-            if other is not None and words and error <= 0.95 * other:
-                text += f", and {_times(other / (error or 1e-300))} below {words}"
-            elif other is not None and other < 0.95 * error:
-                text += f", but {words or 'ridge regression'} does better"
-            elif other is not None and words:
-                text += f", but {words} does about as well"
+        rivals = {BLIND: "a model that ignores the command", DENSE_FLOW: DENSE_FLOW.lower()}
+        for name in rivals.keys() & self.errors:
+            if error <= 0.95 * (other := self.errors[name]):
+                text += f", and {_times(other / (error or 1e-300))} below {rivals[name]}"
+            else:
+                how = "better" if other < 0.95 * error else "about as well"
+                text += f", but {rivals[name]} does {how}"
+        if self.errors.get(RIDGE, error) < 0.95 * error:
+            text += ", but ridge regression does better"
         return f"{text}."
 
-    @property
+    @cached_property
     def summary(self) -> list[str]:
-        camera = self.camera
-        size = size_text(camera.frame_shape)
+        camera, size = self.camera, size_text(self.camera.frame_shape)
         if camera.source_shape != camera.frame_shape:
             size += f", reduced from {size_text(camera.source_shape)}"
         lines = [*dict.fromkeys(note for one in self.footages for note in one.notes), *self.notes]
         n_frames = sum(len(one.frames) for one in self.footages)
-        lines.append(f"Learned from {self.n_transitions:,} transitions of {size}.")
+        among = "" if camera.delay is None else f" among {n_frames:,} frames"
+        lines.append(f"Learned from {self.n_transitions:,} transitions{among} of {size}.")
         if camera.delay is not None:
-            source = (
-                "given" if not self.curve else "estimated" if self.curve.is_clear else "a guess"
-            )
+            how = "given" if not self.curve else "estimated" if self.curve.is_clear else "a guess"
             lasts = f" ({1000 * camera.delay * camera.period:.0f} ms)" if camera.period else ""
-            lines[-1] = lines[-1].replace(
-                " transitions of", f" transitions among {n_frames:,} frames of"
-            )
-            lines.append(f"Delay: {counted(camera.delay, 'frame')}{lasts}, {source}.")
+            lines.append(f"Delay: {counted(camera.delay, 'frame')}{lasts}, {how}.")
         named = f" ({listed(camera.command_names, 4)})" if camera.command_names else ""
-        return [*lines, f"Commands{named}: {self._commands}.", *filter(None, [self.sensitivity])]
-
-    @property
-    def sensitivity(self) -> str:
-        width = self.camera.frame_shape[-1]
-        shares = [f"{share:.0%} at {width // parts} pixels" for parts, share in self.caught.items()]
-        return (
-            f"Squares pasted into held-out frames are caught, by their side: {', '.join(shares)}."
-            if shares
-            else ""
-        )
+        lines.append(f"Commands{named}: {camera.command_kind}.")
+        if caught := [f"{share:.0%} at {side} pixels" for side, share in self.crossings().items()]:
+            lines.append(
+                f"Squares pasted into held-out frames are caught, by side: {', '.join(caught)}."
+            )
+        return lines
 
     @property
     def table(self) -> Table:
@@ -123,20 +155,6 @@ class CameraFit:
             for name, error in self.errors.items()
         ]
         return Table(["Prediction", "Held-out mean squared error", "Against no change"], rows)
-
-    @property
-    def _commands(self) -> str:
-        if isinstance(self.camera, FrozenFlow):
-            code = self.camera.dynamics.code
-            if code.labels:
-                return counted(len(code.labels), "word")
-            if not code.targets.any():
-                return "each acts by its value"
-            return f"{code.targets.sum()} of {len(code.targets)} are positions, and act by moving"
-        space = self.camera.forward.commands
-        if isinstance(space, Knots):
-            return f"continuous, on {' × '.join(map(str, space.shape))} knots"
-        return f"{len(space.values)} discrete actions"
 
 
 def _times(ratio: float) -> str:
@@ -159,22 +177,21 @@ def with_square(
 
 
 def caught_shares(
-    new_stream: Callable[[], CameraStream], clips: Sequence[tuple[NDArray[Any], NDArray[Any]]]
+    camera: "MotionCamera | FrozenFlow",
+    runs: Sequence[tuple[NDArray[Any], NDArray[Any]]],
+    width: int,
 ) -> dict[int, float]:
-    """For each of the `SIDES`, the share of `clips` (frames, commands) in which it is caught."""
-    rng, shares = np.random.default_rng(0), {}
-    height, width = clips[0][0].shape[1:3]
-    for parts in SIDES:
-        if 2 <= (side := width // parts) <= height:
+    """The share of `runs` (frames, commands) in which a square is caught, for each of its sides.
+
+    Those are in pixels of a frame of this `width`.
+    """
+    rng, shares, shape = np.random.default_rng(0), {}, camera.frame_shape
+    for parts in SIDES if len(shape) == 2 else ():
+        if 2 <= (side := shape[1] // parts) <= shape[0]:
             caught = 0
-            for frames, commands in clips:
-                stream, texture = new_stream(), clips[int(rng.integers(len(clips)))][0][0]
-                for frame, command in zip(
-                    with_square(frames, texture, side, rng), commands, strict=True
-                ):
-                    stream.step(frame, command)
-                    if stream.alarm:
-                        caught += 1
-                        break
-            shares[parts] = caught / len(clips)
+            for frames, commands in runs:
+                stream, texture = camera.stream(), runs[int(rng.integers(len(runs)))][0][0]
+                steps = map(stream.step, with_square(frames, texture, side, rng), commands)
+                caught += any(stream.alarm for _ in steps)
+            shares[width // parts] = caught / len(runs)
     return shares

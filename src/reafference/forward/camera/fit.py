@@ -1,30 +1,19 @@
-"""Choosing and fitting a camera's forward model, and judging it on held-out samples."""
+"""Which forward model a recording gets."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import prod
-from typing import Any, Literal
 
 import numpy as np
 
 from reafference.errors import InputError
-from reafference.forward.camera.evidence import (
-    CROSSING_FRAMES,
-    N_CROSSINGS,
-    NO_CHANGE,
-    CameraFit,
-    caught_shares,
-)
-from reafference.forward.flow import blend
-from reafference.forward.flow.fit import FLOW, JudgedFlow, fit_flow
+from reafference.forward.camera.evidence import CameraFit, CameraRecipe
+from reafference.forward.flow.fit import fit_flow
 from reafference.forward.frames import DEFAULT_PIXELS, is_picture, target_shape
-from reafference.forward.motion.fit import fit_pixels
-from reafference.forward.page.filmstrip import SensorMap
-from reafference.forward.pairing.delay import MAX_DELAY
+from reafference.forward.motion.fit import fit_motion
 from reafference.forward.pairing.footage import Footage
-from reafference.forward.pairing.runs import played
 from reafference.forward.sparse.rest import OF_CONTRAST
 
 # The sparse model is saved for pictures only if it gains this many times what the flow model does.
@@ -32,46 +21,29 @@ CLEARLY_BETTER = 1.25
 CONVINCING_GAIN, TINY_PIXELS, PRECISE_MOTORS = 2.0, 32 * 32, 0.05
 
 
-@dataclass(frozen=True)
-class CameraRecipe:
-    """What to learn. Any `low_rank` parameter selects that model."""
-
-    model: Literal["auto", "flow", "sparse"] = "auto"
-    shape: tuple[int, ...] | None = None
-    delay: int | Literal["auto"] = "auto"
-    max_delay: int = MAX_DELAY
-    false_alarm_rate: float = 1e-3
-    ignore_brightness: bool = True
-    low_rank: Mapping[str, Any] = field(default_factory=dict)
-
-
 def fit_camera(footages: Sequence[Footage], recipe: CameraRecipe) -> CameraFit:
     """The flow model for pictures, and the sparse one for other sensors or where it does better."""
-    source = footages[0].source_shape
-    shape = target_shape(source, recipe.shape) if recipe.shape else source
-    wants_pixels = bool(recipe.low_rank) or not recipe.ignore_brightness
-    if recipe.model == "flow" and wants_pixels:
+    small = target_shape(source := footages[0].source_shape, recipe.shape)
+    shape = small if recipe.shape else source
+    needs_motion = bool(recipe.low_rank) or not recipe.ignore_brightness
+    if recipe.model == "flow" and needs_motion:
         raise InputError("The flow model has no fields to count, and always ignores the level.")
-
-    def pixels() -> CameraFit:
-        small = _alike(footages, target_shape(source, recipe.shape), grey=True)
-        options = recipe.delay, recipe.max_delay, recipe.false_alarm_rate, recipe.ignore_brightness
-        return fit_pixels(small, recipe.low_rank, *options)
-
-    if recipe.model == "sparse" or (
-        recipe.model == "auto" and (wants_pixels or not is_picture(shape))
+    if (
+        recipe.model == "sparse"
+        or needs_motion
+        or (recipe.model == "auto" and not is_picture(shape))
     ):
-        return pixels()
-    with warnings.catch_warnings(record=True) as doubts:
-        warnings.simplefilter("always")
-        best, said = _fit_flow(_alike(footages, shape, grey=False), recipe), len(doubts)
-        kept = doubts[:said]
+        return fit_motion(_alike(footages, small, grey=True), recipe)
+    with warnings.catch_warnings(record=True, action="always") as doubts:
+        best = fit_flow(_alike(footages, shape, grey=False), recipe)
+        kept = doubts.copy()
         if recipe.model == "auto" and _sparse_may_win(best):
             # Its limits, such as four commands, are no fault of the input here.
             with suppress(InputError):
-                if (other := pixels()).gain > CLEARLY_BETTER * best.gain:
+                other = fit_motion(_alike(footages, small, grey=True), recipe)
+                if other.gain > CLEARLY_BETTER * best.gain:
                     note = f"The flow model gained {best.gain:.1f}× on no change."
-                    best, kept = replace(other, notes=[note]), doubts[said:]
+                    best, kept = replace(other, notes=[note]), doubts[len(kept) :]
     for doubt in kept:
         warnings.warn(doubt.message, stacklevel=2)
     return best
@@ -79,8 +51,7 @@ def fit_camera(footages: Sequence[Footage], recipe: CameraRecipe) -> CameraFit:
 
 def _sparse_may_win(flow: CameraFit) -> bool:
     """Moves may be too large for a flow; and much of a tiny picture is border, which it learns."""
-    n_pixels = prod(flow.camera.frame_shape)
-    before, after, _ = flow.shown
+    n_pixels, (before, after, _) = prod(flow.camera.frame_shape), flow.trial.shown
     # Where most of the view stays as it is, it would win by learning the scene by heart.
     change = np.square(np.subtract(after, before, dtype=float)).mean(axis=0)
     if np.median(change) <= OF_CONTRAST * before[0].var():
@@ -100,45 +71,3 @@ def _alike(footages: Sequence[Footage], shape: tuple[int, ...], grey: bool) -> l
                 f"but {first.name} holds {first.description}."
             )
     return reduced
-
-
-def _fit_flow(footages: Sequence[Footage], recipe: CameraRecipe) -> CameraFit:
-    judged = fit_flow(footages, recipe.delay, recipe.max_delay, recipe.false_alarm_rate)
-    method = (
-        "A fifth of the frames were held out in stretches of time. The model in the table learned "
-        f"its flow without them, and was run on {judged.n_judged:,} of them as on the robot. The "
-        "delay and the alarm were set on all frames, and the saved model's weights too."
-    )
-    return CameraFit(
-        camera=judged.model,
-        footages=footages,
-        name=FLOW if judged.beats_no_change else NO_CHANGE,
-        errors=judged.errors,
-        n_transitions=judged.n_transitions,
-        curve=judged.curve,
-        shown=judged.shown,
-        predicted=judged.predicted,
-        error_map=judged.error_map,
-        caught=_caught(judged),
-        sensor_map=SensorMap.of(judged.shown.before),
-        method=method,
-        false_alarm_rate=recipe.false_alarm_rate,
-    )
-
-
-def _caught(judged: JudgedFlow) -> dict[int, float]:
-    """At the working size and with no prediction, which leaves the alarm as it is."""
-    model = judged.model
-    length = min(CROSSING_FRAMES, max(map(len, judged.held_out)))
-    parts = [
-        run.part(start, start + length)
-        for run in judged.held_out
-        for start in range(0, len(run) - length + 1, length)
-    ]
-    chosen = np.unique(np.linspace(0, len(parts) - 1, N_CROSSINGS).astype(int))
-    clips = [
-        (np.array([model.working(frame) for frame in frames]), run.commands)
-        for run, frames in played([parts[place] for place in chosen])
-    ]
-    watcher = replace(model, frame_shape=model.fields.shape, levels=(0, 255), blend=blend.NO_CHANGE)
-    return caught_shares(watcher.stream, clips)

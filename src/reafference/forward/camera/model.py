@@ -1,6 +1,7 @@
 """What every model that `forward fit` saves has: names, a stream, and a check on the camera."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import sqrt
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter1d
 
 from reafference.core.frozen import Frozen
+from reafference.errors import InputError
 from reafference.forward.commands import CommandCode
 from reafference.forward.frames import Frame
 from reafference.numerics.arrays import Bools, Floats
@@ -21,6 +23,11 @@ FEWEST_REPEATS, RARE_REPEATS = 3, 0.005
 
 # The surprise of every pixel of a blank or frozen frame.
 FAULT_SURPRISE = 2.0
+
+
+def check_false_alarm_rate(rate: float) -> None:
+    if not 0 < rate < 1:
+        raise InputError(f"false_alarm_rate is a share of the frames, from 0 to 1, not {rate!r}.")
 
 
 def vitals(before: Frame, after: Frame) -> tuple[float, float]:
@@ -65,7 +72,7 @@ class CameraHealth(Frozen, kind="camera_health"):
         # A camera that is slower than its logger repeats frames between its moves.
         nearby = maximum_filter1d(change, 3 if in_order else 1)
         quiet = nearby <= QUIET_CHANGE * np.quantile(nearby, 0.9)
-        moving, still = (_examples(drives[rows]) for rows in (~quiet, quiet))
+        moving, still = (_some_of(drives[rows]) for rows in (~quiet, quiet))
         blank = BLANK_CONTRAST * float(np.quantile(contrast, 0.02))
         repeat = REPEAT_CHANGE * float(np.median(change))
         still = np.vstack([still, np.zeros(drives.shape[1])])
@@ -78,12 +85,15 @@ class CameraHealth(Frozen, kind="camera_health"):
     def driven(self, drives: Floats) -> Bools:
         """Which drives are more like one that moved the picture than like zero or a quiet one."""
         scaled = drives / self.code.span
+        squares, points = self._examples
+        distances = squares - 2 * scaled @ points
+        moving, still = distances[:, : len(self.moving)], distances[:, len(self.moving) :]
+        return moving.min(axis=1, initial=np.inf) < still.min(axis=1) - 1e-9
 
-        def nearest(examples: Floats) -> Floats:
-            points = examples / self.code.span
-            return (np.vecdot(points, points) - 2 * scaled @ points.T).min(axis=1, initial=np.inf)
-
-        return nearest(self.moving) < nearest(self.still) - 1e-9
+    @cached_property
+    def _examples(self) -> tuple[Floats, Floats]:
+        points = np.vstack([self.moving, self.still]) / self.code.span
+        return np.vecdot(points, points), points.T
 
     def repeats(self, so_far: int, change: float, driven: bool) -> int:
         """The count of repeats while driven, after one more frame."""
@@ -102,9 +112,38 @@ class CameraHealth(Frozen, kind="camera_health"):
         return contrast < self.blank_contrast or (repeated and bool(self.driven(drive[None])[0]))
 
 
-def _examples(drives: Floats) -> Floats:
+def _some_of(drives: Floats) -> Floats:
     distinct = np.unique(drives, axis=0)
     return distinct[:: len(distinct) // MOST_EXAMPLES + 1]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Camera(Frozen):
+    """What it takes to feed a model. Its methods take grey or colour frames, at either size.
+
+    They take each frame with the one command that acts on it, which was given `delay` frames
+    earlier; `transitions` pairs them that way. `stream` does so itself.
+
+    Parameters
+    ----------
+    source_shape : tuple of int
+        The shape of a grey frame before it was reduced to `frame_shape`.
+    command_names : tuple of str
+        Empty if the commands had no names.
+    delay : int or None
+        In frames. None if the model was fitted on ready-made triplets.
+    period : float or None
+        Seconds from one frame to the next in training, where that is known.
+    camera_name, sensor_names
+        Which camera, or which columns of a log, it was fitted on.
+    """
+
+    source_shape: tuple[int, ...]
+    command_names: tuple[str, ...] = ()
+    delay: int | None = None
+    period: float | None = None
+    camera_name: str | None = None
+    sensor_names: tuple[str, ...] = ()
 
 
 class CameraStream:
@@ -130,11 +169,7 @@ class CameraStream:
         self.coarse_surprise: Floats = np.zeros(shape, np.float32)
 
     def step(self, frame: ArrayLike, command: ArrayLike) -> Floats:
-        """Judge `frame`, and return the one that is expected next."""
-        raise NotImplementedError
-
-    @property
-    def surprise(self) -> Floats:
+        """Judge `frame`, and return the one that is expected next, in its units."""
         raise NotImplementedError
 
     @property

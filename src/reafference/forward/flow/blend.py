@@ -31,7 +31,7 @@ FLOWS = np.array(
 LONE_FLOWS = np.outer([0, 0.4, 0.7, 1, 1.3], [1, 0, 0, 0])
 # A warp is most of a large frame's cost, so each must lower the error by this share.
 MOST_WARPS, WORTH_A_WARP = 3, 0.01
-NO_CHANGE = np.array([[1.0, 0, 0, 0, 0]])
+UNMOVED = np.array([[1.0, 0, 0, 0, 0]])
 _WARPED_TYPES = (np.uint8, np.float32, np.float64)
 
 
@@ -67,7 +67,7 @@ def fit_blend(examples: Iterable[tuple[Floats, Floats, Floats]], remembers: bool
         errors = np.array([(warp(before, flow) - after).ravel() for flow in flows])
         gram += errors @ errors.T
     gram = gram / (gram[0, 0] or 1) + 1e-9 * np.eye(len(gram))
-    best, least = NO_CHANGE, gram[0, 0]
+    best, least = UNMOVED, gram[0, 0]
     choices = (combinations(range(1, len(options)), count + 1) for count in range(MOST_WARPS))
     for warps in chain(*choices):
         rows = [0, *warps]

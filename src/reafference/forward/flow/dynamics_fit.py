@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from reafference.forward.commands import CommandCode
 from reafference.forward.flow.dynamics import N_PAST, Dynamics, terms
-from reafference.forward.pairing.delay import EARLIEST, DelayCurve
+from reafference.forward.pairing.delay import DelayCurve, candidate_delays
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.folds import N_FOLDS
 
@@ -90,8 +90,7 @@ def find_code(
     code = CommandCode.of(record.commands)
     if not record.in_order:
         return code, None
-    longest = min(max_delay, max(int(np.median([len(run) for run in record.commands])) // 3, 1))
-    delays = np.arange(EARLIEST, longest + 1)
+    delays = candidate_delays(np.median([len(run) for run in record.commands]), max_delay)
     blind = record.ridge(np.empty((len(record.strengths), 0)))[1] or 1.0
 
     def error(code: CommandCode, columns: Bools | slice = slice(None)) -> float:
@@ -109,9 +108,8 @@ def find_code(
         return code, None
     drives = record.drives(code, delays)
     each = terms(code, _bends(code, drives[:, 0]), drives).swapaxes(0, 1)
-    return code, DelayCurve(
-        delays, np.array([record.ridge(one)[1] or blind for one in each]) / blind
-    )
+    errors = np.array([record.ridge(one)[1] or blind for one in each])
+    return code, DelayCurve(delays, errors / blind)
 
 
 def fit_dynamics(record: MotionRecord, code: CommandCode, delay: int, rows: Bools) -> Dynamics:

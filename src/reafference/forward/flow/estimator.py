@@ -1,22 +1,23 @@
 """The forward model for pictures."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from reafference.errors import InputError
+from reafference.forward.camera.evidence import CameraRecipe
+from reafference.forward.estimator import DetectingEstimator
 from reafference.forward.flow.fit import fit_flow
+from reafference.forward.flow.model import FrozenFlow
 from reafference.forward.flow.stream import FlowStream
 from reafference.forward.frames import as_frames
 from reafference.forward.pairing.delay import MAX_DELAY
-from reafference.forward.pairing.footage import Footage, as_times
-from reafference.numerics.arrays import Bools, Floats
+from reafference.forward.pairing.footage import Footage
+from reafference.numerics.arrays import Floats
 
 
-class FlowForwardModel(BaseEstimator):
+class FlowForwardModel(DetectingEstimator):
     """Predict a camera's next frame by optical flow, and notice what else moves in view.
 
     The robot's own flow is a mix of eight learned fields. Their strengths are measured in each new
@@ -53,6 +54,8 @@ class FlowForwardModel(BaseEstimator):
     2
     """
 
+    model_: FrozenFlow
+
     def __init__(
         self,
         *,
@@ -88,10 +91,8 @@ class FlowForwardModel(BaseEstimator):
             raise InputError(
                 "fit takes frames and commands. For pairs of frames, use fit_triplets."
             )
-        labels = None if groups is None else np.asarray(groups)
-        clocks = as_times(times, command_times)
         return self._learn(
-            Footage(as_frames(frames, "frames"), np.asarray(commands), *clocks, labels)
+            Footage.of_arrays(as_frames(frames, "frames"), commands, groups, times, command_times)
         )
 
     def fit_triplets(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Self:
@@ -101,41 +102,18 @@ class FlowForwardModel(BaseEstimator):
 
     def stream(self) -> FlowStream:
         """A new stream, which takes one frame and its command at a time."""
-        check_is_fitted(self, "model_")
-        return self.model_.stream()
-
-    def predict(self, before: ArrayLike, commands: ArrayLike) -> Floats:
-        """The frames expected after the `commands` that act on them, with no memory of motion."""
-        check_is_fitted(self, "model_")
-        return self.model_.predict(before, commands)
-
-    def score(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> float:
-        """Minus the mean squared error of `predict`, so that higher is better."""
-        check_is_fitted(self, "model_")
-        return -self.model_.error(before, after, commands)
-
-    def surprise(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Floats:
-        """How unexpected each pixel of `after` is. Above 1 is an alarm."""
-        check_is_fitted(self, "model_")
-        return self.model_.surprise(before, after, commands)
-
-    def alarm(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Bools:
-        """For each frame, whether any pixel's surprise is above 1."""
-        check_is_fitted(self, "model_")
-        return self.model_.alarm(before, after, commands)
+        return self._fitted().stream()
 
     def rollout(self, frame: ArrayLike, commands: ArrayLike) -> Floats:
         """The frames expected after each of `commands` in turn."""
-        check_is_fitted(self, "model_")
-        return self.model_.rollout(frame, commands)
+        return self._fitted().rollout(frame, commands)
 
     def choose(self, frame: ArrayLike, goal: ArrayLike) -> NDArray[Any]:
         """The command, within the training range, that brings `frame` nearest to `goal`."""
-        check_is_fitted(self, "model_")
-        return self.model_.choose(frame, goal)
+        return self._fitted().choose(frame, goal)
 
     def _learn(self, footage: Footage) -> Self:
-        fitted = fit_flow([footage], self.delay, self.max_delay, self.false_alarm_rate)
-        self.model_, self.errors_ = fitted.model, fitted.errors
+        fitted = fit_flow([footage], CameraRecipe(**self.get_params()))
+        self.model_, self.errors_ = cast(FrozenFlow, fitted.camera), fitted.errors
         self.delay_, self.targets_ = self.model_.delay, self.model_.dynamics.code.targets
         return self

@@ -8,9 +8,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.camera.model import FAULT_SURPRISE, CameraHealth
+from reafference.forward.camera.model import FAULT_SURPRISE, Camera, CameraHealth
 from reafference.forward.flow.blend import blended
 from reafference.forward.flow.dynamics import Dynamics
 from reafference.forward.flow.fields import FlowFields
@@ -25,48 +24,42 @@ from reafference.forward.flow.sight import (
     Sight,
 )
 from reafference.forward.flow.stream import FlowStream
-from reafference.forward.frames import Frame, as_frames, filled, is_colour, size_text
+from reafference.forward.frames import (
+    Frame,
+    as_frames,
+    filled,
+    is_colour,
+    later_frames,
+    mean_square,
+    size_text,
+)
 from reafference.numerics.arrays import Bools, Floats
+from reafference.wording import counted
 
 # Driving into light or shade changes a wide area at once. A stream that moves can afford to ask
 # more of a single frame, since it also follows tracks.
 SUDDEN_MARGIN = 1.25
 
 
-@dataclass(frozen=True, eq=False)
-class FrozenFlow(Frozen, kind="flow"):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FrozenFlow(Camera, kind="flow"):
     """Predicts a camera's next frame by a flow, and notices what else moves.
 
-    Frames are grey, RGB or RGBA, of `frame_shape` or `source_shape`, in the units of training.
-    `stream` remembers the robot's motion, and so predicts and watches best. The other methods
-    take each frame with the one command that acts on it, which was given `delay` frames earlier.
+    Its `stream` remembers the robot's motion, and so predicts and watches best.
 
     Parameters
     ----------
-    frame_shape, source_shape : tuple of int
-        The height and width in training, and before the frames were reduced for it.
+    frame_shape : tuple of int
+        The height and width in training.
     levels : tuple of float
         The values that count as black and white.
     usual_contrast : float
         The standard deviation of a typical frame.
-    fields : FlowFields
-    dynamics : Dynamics
     blend, lone_blend : ndarray
         How a prediction is mixed with a memory of the last flows, and without one.
-    limits : CueLimits
-    health : CameraHealth
-    command_names : tuple of str
-        Empty if the commands had no names.
-    delay : int or None
-        In frames. None if the model was fitted on ready-made triplets.
-    period : float or None
-        Seconds from one frame to the next in training, where that is known.
-    camera_name : str or None
-        Which of its recordings' cameras it was fitted on.
     """
 
     frame_shape: Shape
-    source_shape: Shape
     levels: tuple[float, float]
     usual_contrast: float
     fields: FlowFields
@@ -75,15 +68,18 @@ class FrozenFlow(Frozen, kind="flow"):
     lone_blend: Floats
     limits: CueLimits
     health: CameraHealth
-    command_names: tuple[str, ...] = ()
-    delay: int | None = None
-    period: float | None = None
-    camera_name: str | None = None
 
     @property
     def forward(self) -> "FrozenFlow":
         """The forward model, which here is one with its detector."""
         return self
+
+    @property
+    def command_kind(self) -> str:
+        code = self.dynamics.code
+        if code.targets.any():
+            return f"{code.targets.sum()} of {len(code.targets)} are positions, and act by moving"
+        return counted(len(code.labels), "word") if code.labels else "each acts by its value"
 
     def stream(self) -> FlowStream:
         return FlowStream(self)
@@ -104,12 +100,12 @@ class FrozenFlow(Frozen, kind="flow"):
     def error(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> float:
         """The mean squared error per value of predicting `after`."""
         predicted = self.predict(before, commands)
-        return float(np.mean(np.square(predicted - _like(after, predicted.shape)), dtype=float))
+        return mean_square(predicted, later_frames(after, predicted.shape))
 
     def surprise(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Floats:
         """How unexpected each pixel of `after` is, without a colour axis. Above 1 is an alarm."""
         earlier, drives, single = self._batch(before, commands)
-        later = _like(after, np.shape(before)).reshape(earlier.shape)
+        later = later_frames(after, np.shape(before)).reshape(earlier.shape)
         maps = np.empty(earlier.shape[:3], np.float32)
         resting = ~self.health.driven(drives) & ~self.dynamics.code.targets.any()
         for row, guess in enumerate(self.dynamics.after(drives)):
@@ -185,10 +181,3 @@ class FrozenFlow(Frozen, kind="flow"):
             f"The model was fitted on frames of {size_text(self.source_shape)}, with the shape "
             f"{self.source_shape} and colours last, but {name} has the shape {shape}."
         )
-
-
-def _like(after: ArrayLike, shape: Shape) -> NDArray[Any]:
-    frames = as_frames(after, "after")
-    if frames.shape != shape:
-        raise InputError(f"before has shape {shape} but after has shape {frames.shape}.")
-    return frames

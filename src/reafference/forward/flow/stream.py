@@ -89,14 +89,10 @@ class FlowStream(CameraStream):
         (picture, trial), fields, code = self._trial(frame), self._model.fields, self._code
         if code.targets.any() and self._vectors is None:
             raise InputError("The commands are positions, so `step` must see one before `choose`.")
-        start = (
-            np.zeros(len(code.low)) if self._vectors is None else self._vectors[-1] * code.targets
-        )
-        drives = np.eye(len(start))
-        if not code.labels:
-            drives = np.random.default_rng(0).uniform(
-                code.low, code.high, (N_CANDIDATES, len(start))
-            )
+        dims = len(code.low)
+        start = np.zeros(dims) if self._vectors is None else self._vectors[-1] * code.targets
+        tried = np.random.default_rng(0).uniform(code.low, code.high, (N_CANDIDATES, dims))
+        drives = np.eye(dims) if code.labels else tried
 
         def nearest(motion: Callable[[Floats], Floats], wanted: Floats | float) -> Floats:
             """The drive whose `motion` is nearest to the strengths `wanted`."""
@@ -138,24 +134,17 @@ class FlowStream(CameraStream):
         self._undriven = 0 if self._driven else self._undriven + 1
 
     def _see(self, picture: Frame) -> Sight:
-        last, grey, self._size = self._sight, self._model.working(picture), picture.shape[:2]
-        sight = (
-            Sight.first(self._model.fields, grey)
-            if last is None
-            else last.next(grey, self._expected)
-        )
-        if last is not None:
-            first_motion = self._past is None
-            past = (
-                sight.strengths[None].repeat(N_PAST, axis=0) if self._past is None else self._past
-            )
+        model, last, self._size = self._model, self._sight, picture.shape[:2]
+        grey = model.working(picture)
+        if last is None:
+            sight = Sight.first(model.fields, grey)
+        else:
+            sight = last.next(grey, self._expected)
+            self._earlier = (sight if self._past is None else last).flow
+            past = np.tile(sight.strengths, (N_PAST, 1)) if self._past is None else self._past
             self._past = np.concatenate([past[1:], sight.strengths[None]])
-            before = sight if first_motion else last
-            self._earlier = before.flow
-        resting = (
-            self._undriven >= SETTLING and self._model.fields.speed(sight.strengths) < COASTING
-        )
-        self.coarse_surprise = self._model.judged(sight.cues, bool(resting), remembers=True)
+        resting = self._undriven >= SETTLING and model.fields.speed(sight.strengths) < COASTING
+        self.coarse_surprise = model.judged(sight.cues, bool(resting), remembers=True)
         self._check_camera(None if last is None else last.grey, grey, self._driven)
         self._sight, self.judged = sight, last is not None
         return sight

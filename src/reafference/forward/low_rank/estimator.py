@@ -17,8 +17,9 @@ from reafference.forward.low_rank.history import History, Recorder
 from reafference.forward.low_rank.model import FrozenLowRank
 from reafference.forward.low_rank.objective import Factors
 from reafference.forward.low_rank.refinement import refine, split_rows
-from reafference.forward.sparse.estimator import ForwardEstimator, check_triplets
-from reafference.forward.sparse.problem import Regression
+from reafference.forward.pairing.transitions import Transitions
+from reafference.forward.sparse.estimator import PerActionEstimator, check_triplets
+from reafference.forward.sparse.problem import Problem
 from reafference.forward.sparse.rest import resting_commands
 from reafference.numerics.arrays import Floats
 
@@ -28,7 +29,7 @@ SOLVERS = ("fields", "nmf", "gradient")
 MAX_PREDICTOR_VALUES = 2**28
 
 
-class LowRankForwardModel(ForwardEstimator):
+class LowRankForwardModel(PerActionEstimator):
     """Predict the next frame through a few sensory fields and a few motor fields.
 
     This is Eq. 1 of Cardoso et al.: after ≈ Sᵀ (Σⱼ M[j, action] P[j]) S before, with S, M and P
@@ -129,19 +130,19 @@ class LowRankForwardModel(ForwardEstimator):
             Further triplets on which `history_` is measured. They do not affect the fit.
         """
         started = perf_counter()
-        before, after, checked = check_triplets(before, after, commands)
-        self._check_parameters(before[0].size)
+        given = check_triplets(before, after, commands)
+        self._check_parameters(given.before[0].size)
         start = None
         if self.warm_start and hasattr(self, "model_"):
-            samples, start = self._continued(before, after, checked)
+            problem, start = self._continued(given)
             started -= self.history_.seconds[-1]
         else:
-            samples = self._samples(before, after, checked, commands, pattern_share=0.25)
-        freeze = partial(_freeze, samples, before.shape[1:])
-        recorder = Recorder(freeze, samples.scale, validation, self.snapshots, started)
-        self.model_ = freeze(self._solve(samples, start, recorder))
+            problem = self._problem(given, commands, pattern_share=0.25)
+        freeze = partial(_freeze, problem, given.before.shape[1:])
+        recorder = Recorder(freeze, problem.scale, validation, self.snapshots, started)
+        self.model_ = freeze(self._solve(problem, start, recorder))
         if self.still_at_rest:
-            self.model_ = replace(self.model_, rest=resting_commands(samples))
+            self.model_ = replace(self.model_, rest=resting_commands(problem))
         self.history_, self.snapshots_ = recorder.history, recorder.snapshots
         self.n_iter_ = int(self.history_.iterations[-1])
         return self
@@ -172,44 +173,43 @@ class LowRankForwardModel(ForwardEstimator):
                 "pixels of a frame."
             )
 
-    def _continued(self, before: Any, after: Any, commands: Any) -> tuple[Regression, Factors]:
+    def _continued(self, given: Transitions) -> tuple[Problem, Factors]:
         """The new samples as the last fit would see them, and its factors."""
         last = self.model_
         if self.solver == "nmf":
             raise InputError("The 'nmf' solver cannot go on from a fit. Set warm_start=False.")
-        asked = before.shape[1:], self.n_sensory, min(self.n_motor, len(self.actions_))
+        asked = given.before.shape[1:], self.n_sensory, min(self.n_motor, len(self.actions_))
         if asked != (held := (last.frame_shape, len(last.sensory_fields), len(last.motor_fields))):
             raise InputError(
                 "A warm start needs the frame shape, n_sensory and n_motor of the last fit, "
                 f"{held}, but got {asked}."
             )
-        flat = before.reshape(len(before), -1), after.reshape(len(after), -1)
-        samples = Regression(*flat, commands, last.commands, last.resting)
-        return samples, Factors(last.sensory_fields, last.motor_fields, last.predictors)
+        problem = Problem(*given.flat(), given.commands, last.commands, last.resting)
+        return problem, Factors(last.sensory_fields, last.motor_fields, last.predictors)
 
-    def _solve(self, samples: Regression, start: Factors | None, recorder: Recorder) -> Factors:
-        copies = samples.corners[0].shape[1] if self.solver == "gradient" else 1
-        if copies * samples.n_actions * self.n_sensory**2 > MAX_PREDICTOR_VALUES:
+    def _solve(self, problem: Problem, start: Factors | None, recorder: Recorder) -> Factors:
+        copies = problem.corners[0].shape[1] if self.solver == "gradient" else 1
+        if copies * problem.n_actions * self.n_sensory**2 > MAX_PREDICTOR_VALUES:
             raise InputError(
-                f"{self.n_sensory} sensory fields for each of {samples.n_actions} actions need "
+                f"{self.n_sensory} sensory fields for each of {problem.n_actions} actions need "
                 "too much memory. Ask for fewer fields, or use SparseForwardModel."
             )
         rng = np.random.default_rng(self.random_state)
-        ranks = self.n_sensory, min(self.n_motor, samples.n_actions)
+        ranks = self.n_sensory, min(self.n_motor, problem.n_actions)
         max_iter = 1000 if self.max_iter is None else self.max_iter
         if self.solver == "gradient":
-            return descend(samples, start or random_start(samples, *ranks, rng), max_iter, recorder)
+            return descend(problem, start or random_start(problem, *ranks, rng), max_iter, recorder)
         if self.solver == "fields":
-            split = split_rows(samples)
-            start = start or field_start(samples, split[0], *ranks, rng, self.n_jobs)
-            return refine(samples, split, start, max_iter, rng, recorder)
-        factors = keep_brightness(factorise(samples, *ranks, rng, self.n_jobs), samples.live)
-        model = _freeze(samples, samples.before.shape[1:], factors)
-        error = model.error(samples.before, samples.after, samples.commands)
-        recorder.note(0, error / samples.scale**2, lambda: factors)
+            split = split_rows(problem)
+            start = start or field_start(problem, split[0], *ranks, rng, self.n_jobs)
+            return refine(problem, split, start, max_iter, rng, recorder)
+        factors = keep_brightness(factorise(problem, *ranks, rng, self.n_jobs), problem.live)
+        model = _freeze(problem, problem.before.shape[1:], factors)
+        error = model.error(problem.before, problem.after, problem.commands)
+        recorder.note(0, error / problem.scale**2, lambda: factors)
         return factors
 
 
-def _freeze(samples: Regression, frame_shape: tuple[int, ...], factors: Factors) -> FrozenLowRank:
+def _freeze(problem: Problem, frame_shape: tuple[int, ...], factors: Factors) -> FrozenLowRank:
     parts = (np.ascontiguousarray(part, np.float32) for part in factors)
-    return FrozenLowRank(frame_shape, samples.space, samples.resting, *parts)
+    return FrozenLowRank(frame_shape, problem.space, problem.resting, *parts)

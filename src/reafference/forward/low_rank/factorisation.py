@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from reafference.forward.low_rank.objective import Factors
-from reafference.forward.sparse.problem import Regression, solve_actions
+from reafference.forward.sparse.problem import Problem, solve_actions
 from reafference.numerics.arrays import Bools, Floats
 from reafference.numerics.nmf import sparse_nmf
 from reafference.numerics.nnls import nnls_dense
@@ -16,12 +16,12 @@ _SPARSITY = 0.02
 
 
 def factorise(
-    samples: Regression, n_sensory: int, n_motor: int, rng: np.random.Generator, n_jobs: int | None
+    problem: Problem, n_sensory: int, n_motor: int, rng: np.random.Generator, n_jobs: int | None
 ) -> Factors:
     """Steps A to D of the paper's section III. No predictor is ever dense in pixel space."""
-    n_pixels = samples.before.shape[1]
+    n_pixels = problem.before.shape[1]
     # A: a predictor per action, each flattened to a column.
-    per_action = solve_actions(samples.shares(), samples.resting, n_jobs)
+    per_action = solve_actions(problem.shares(), problem.resting, n_jobs)
     columns = sparse.vstack([one.reshape((1, -1)).tocsr() for one in per_action]).T.tocsr()
     # B: a prototype predictor per motor field, and M.
     prototypes, motor = sparse_nmf(columns, n_motor, _SPARSITY, rng, n_jobs)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from reafference.forward.frames import blocks
 from reafference.forward.low_rank.objective import Factors
-from reafference.forward.sparse.problem import Regression, Share
+from reafference.forward.sparse.problem import Problem, Share
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.clusters import cluster
 from reafference.numerics.nnls import nnls_dense
@@ -26,7 +26,7 @@ _FIELDS_WORTH_A_TASK = 48
 
 
 def field_start(
-    samples: Regression,
+    problem: Problem,
     rows: Ints,
     n_sensory: int,
     n_motor: int,
@@ -34,13 +34,13 @@ def field_start(
     n_jobs: int | None,
 ) -> Factors:
     """Factors with hard fields, from the samples in `rows`."""
-    sensory = _sensory_fields(samples, rng.permutation(rows)[:_COVARIANCE_ROWS], n_sensory, rng)
+    sensory = _sensory_fields(problem, rng.permutation(rows)[:_COVARIANCE_ROWS], n_sensory, rng)
     sizes = np.maximum(sensory.sum(axis=1), 1)
     averaging = np.ascontiguousarray((sensory / sizes[:, None]).T, dtype=np.float32)
     before, after = (
-        _averages(samples, part, averaging) for part in (samples.before, samples.after)
+        _averages(problem, part, averaging) for part in (problem.before, problem.after)
     )
-    shares = [Share(before, after, own.rows, own.weights) for own in samples.shares(rows)]
+    shares = [Share(before, after, own.rows, own.weights) for own in problem.shares(rows)]
     n_jobs = n_jobs if n_sensory >= _FIELDS_WORTH_A_TASK else 1
 
     motor: Floats = np.eye(n_motor)
@@ -52,13 +52,11 @@ def field_start(
     return Factors(sensory, motor, predictors / sizes.astype(np.float32))
 
 
-def _sensory_fields(
-    samples: Regression, rows: Ints, count: int, rng: np.random.Generator
-) -> Floats:
+def _sensory_fields(problem: Problem, rows: Ints, count: int, rng: np.random.Generator) -> Floats:
     """Clusters of the rows of the pixels' covariance, with each frame's brightness removed."""
-    fields = np.zeros((count, len(samples.live)))
-    if samples.live.any():
-        frames = samples.scaled(samples.before[rows], np.float32)[:, samples.live]
+    fields = np.zeros((count, len(problem.live)))
+    if problem.live.any():
+        frames = problem.scaled(problem.before[rows], np.float32)[:, problem.live]
         frames -= frames.mean(axis=1, keepdims=True)
         frames -= frames.mean(axis=0)
         # The covariance's leading directions keep the distances between its rows.
@@ -66,12 +64,12 @@ def _sensory_fields(
         if frames.shape[1] > _COVARIANCE_COLUMNS:
             sketch = rng.standard_normal((len(frames), _COVARIANCE_COLUMNS), np.float32)
             root = frames @ np.linalg.qr(frames.T @ sketch).Q
-        fields[:, samples.live] = cluster(frames.T @ root, count)
+        fields[:, problem.live] = cluster(frames.T @ root, count)
     return fields
 
 
-def _averages(samples: Regression, frames: NDArray[Any], averaging: Floats) -> Floats:
-    parts = (samples.scaled(frames[block], np.float32) for block in blocks(*frames.shape))
+def _averages(problem: Problem, frames: NDArray[Any], averaging: Floats) -> Floats:
+    parts = (problem.scaled(frames[block], np.float32) for block in blocks(*frames.shape))
     return np.concatenate([part @ averaging for part in parts])
 
 

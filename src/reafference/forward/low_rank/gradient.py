@@ -13,7 +13,7 @@ from reafference.forward.low_rank.objective import (
     chunk_rows,
     transposed,
 )
-from reafference.forward.sparse.problem import Regression
+from reafference.forward.sparse.problem import Problem
 from reafference.numerics.arrays import Floats, Ints
 
 _FIRST_STEP, _GROWTH, _HALVINGS = 4e-6, 1.5, 40
@@ -22,21 +22,21 @@ _CHECKPOINTS_PER_DECADE = 20
 
 
 def random_start(
-    samples: Regression, n_sensory: int, n_motor: int, rng: np.random.Generator
+    problem: Problem, n_sensory: int, n_motor: int, rng: np.random.Generator
 ) -> Factors:
     """Uniform random factors, scaled so that an even frame keeps its brightness on average."""
-    sensory = rng.random((n_sensory, samples.before.shape[1]))
+    sensory = rng.random((n_sensory, problem.before.shape[1]))
     sensory /= np.linalg.norm(sensory, axis=1, keepdims=True)
-    motor = rng.random((n_motor, samples.n_actions))
+    motor = rng.random((n_motor, problem.n_actions))
     predictors = rng.random((n_motor, n_sensory, n_sensory))
     typical = np.tensordot(motor.mean(axis=1), predictors, 1)
     root_gain = np.sqrt((typical @ sensory.sum(axis=1) @ sensory).mean())
-    return Factors(sensory * samples.live, motor / root_gain, predictors / root_gain)
+    return Factors(sensory * problem.live, motor / root_gain, predictors / root_gain)
 
 
-def descend(samples: Regression, start: Factors, n_iterations: int, recorder: Recorder) -> Factors:
+def descend(problem: Problem, start: Factors, n_iterations: int, recorder: Recorder) -> Factors:
     """Each iteration takes a step on P, on M and on S, with Armijo's backtracking."""
-    batch = Batch.of(samples, _whole_cells(samples), np.float32)
+    batch = Batch.of(problem, _whole_cells(problem), np.float32)
     energy = np.vecdot(batch.after, batch.after).sum(dtype=float)
     # The frames' rounding averages out, but late steps gain less than a float32 sum resolves.
     factors = transposed(start, np.float64)
@@ -52,7 +52,7 @@ def descend(samples: Regression, start: Factors, n_iterations: int, recorder: Re
         for name in reversed(Factors._fields) if iteration else ():
             point, steps[name] = _line_search(point, name, steps[name] * _GROWTH)
         if iteration in checkpoints:
-            error = max(point.loss + energy, 0) / samples.after.size
+            error = max(point.loss + energy, 0) / problem.after.size
             recorder.note(iteration, error, partial(transposed, point.factors, np.float32))
     return transposed(point.factors, np.float32)
 
@@ -119,9 +119,9 @@ def _rounded(factor: Floats) -> Floats:
     return factor.astype(np.float32).astype(np.float64)
 
 
-def _whole_cells(samples: Regression) -> Ints:
+def _whole_cells(problem: Problem) -> Ints:
     """Chunks as long as they can be without much padding."""
-    counts = np.bincount(samples.corners[0][:, 0])
+    counts = np.bincount(problem.corners[0][:, 0])
     sizes = -(-counts.max() // np.arange(1, 65))
     costs = (-(-counts // sizes[:, None])).sum(axis=1) * (sizes + 8)
-    return chunk_rows(samples, np.arange(len(samples.before)), sizes[costs.argmin()])
+    return chunk_rows(problem, np.arange(len(problem.before)), sizes[costs.argmin()])

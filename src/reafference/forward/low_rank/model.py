@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -55,7 +54,9 @@ class FrozenLowRank(FrozenForward, kind="low_rank_forward"):
 
 
 @kernel(fastmath=True)
-def _apply_dense(matrices: Any, fields: Any, index: Any, weight: Any, moved: Any) -> None:
+def _apply_dense(
+    matrices: Floats, fields: Floats, index: Ints, weight: Floats, moved: Floats
+) -> None:
     n_fields = fields.shape[1]
     for sample in range(len(fields)):
         for corner in range(index.shape[1]):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from reafference.forward.frames import blocks
-from reafference.forward.sparse.problem import Regression
+from reafference.forward.sparse.problem import Problem
 from reafference.numerics.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -25,12 +25,12 @@ class Factors(NamedTuple):
     predictors: Floats
 
 
-def chunk_rows(samples: Regression, rows: Ints, size: int) -> Ints:
+def chunk_rows(problem: Problem, rows: Ints, size: int) -> Ints:
     """`rows` in chunks that share their actions, shape (chunks, size), padded with −1.
 
     Any run of chunks covers the actions about evenly.
     """
-    cells = samples.corners[0][rows, 0]
+    cells = problem.corners[0][rows, 0]
     rank, n_chunks = rank_within(cells)[0], -(-np.bincount(cells) // size)
     first_chunk = n_chunks.cumsum() - n_chunks
     chunks = np.full((n_chunks.sum(), size), -1)
@@ -55,15 +55,15 @@ class Batch:
     weights: Floats
 
     @classmethod
-    def of(cls, samples: Regression, chunks: Ints, dtype: type) -> "Batch":
-        """The frames of `chunks`, in units of `samples.scale`."""
-        index, weight = samples.corners
+    def of(cls, problem: Problem, chunks: Ints, dtype: type) -> "Batch":
+        """The frames of `chunks`, in units of `problem.scale`."""
+        index, weight = problem.corners
         rows = chunks.ravel()
-        frames: Floats = np.empty((2, len(rows), samples.before.shape[1]), dtype)
+        frames: Floats = np.empty((2, len(rows), problem.before.shape[1]), dtype)
         before, after = frames
         for block in blocks(*before.shape):
-            before[block] = samples.scaled(samples.before[rows[block]], dtype)
-            after[block] = samples.scaled(samples.after[rows[block]], dtype)
+            before[block] = problem.scaled(problem.before[rows[block]], dtype)
+            after[block] = problem.scaled(problem.after[rows[block]], dtype)
         frames[:, rows < 0] = 0
         return cls(before, after, index[chunks[:, 0]], weight[chunks].astype(dtype))
 

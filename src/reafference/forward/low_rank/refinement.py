@@ -9,7 +9,6 @@ through exactly, can be taken off both frames, and steps can be far larger.
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from reafference.forward.low_rank.objective import (
     rank_within,
     transposed,
 )
-from reafference.forward.sparse.problem import Regression
+from reafference.forward.sparse.problem import Problem
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.jit import kernel
 
@@ -38,9 +37,9 @@ _MOMENTUM, _SQUARE_MEMORY, _AVERAGE_BLEND = 0.8, 0.99, 0.25
 _STEPS_PER_CHECK, _WORTHWHILE_GAIN, _SLOWDOWN, _PLATEAUS = 10, 0.0015, 0.4, 3
 
 
-def split_rows(samples: Regression) -> tuple[Ints, Ints]:
+def split_rows(problem: Problem) -> tuple[Ints, Ints]:
     """Training and held-out rows: each action's last, since frames resemble their neighbours."""
-    cells = samples.corners[0][:, 0]
+    cells = problem.corners[0][:, 0]
     rank, count = rank_within(cells)
     share = min(_HELD_OUT_SHARE, _HELD_OUT_MOST / len(cells))
     # Rounding the running total gives small actions their turn.
@@ -50,7 +49,7 @@ def split_rows(samples: Regression) -> tuple[Ints, Ints]:
 
 
 def refine(
-    samples: Regression,
+    problem: Problem,
     split: tuple[Ints, Ints],
     start: Factors,
     max_steps: int,
@@ -59,12 +58,12 @@ def refine(
 ) -> Factors:
     """The best of `start` and its refinements, judged on the held-out rows of `split`."""
     training, held = split
-    held_out_error = _error_on(samples, held if len(held) else training, len(start.sensory))
+    held_out_error = _error_on(problem, held if len(held) else training, len(start.sensory))
     plain = transposed(start, np.float32)
     best_error, best = held_out_error(plain, plain.sensory), partial(Factors, *start)
     recorder.note(0, best_error, best)
 
-    batches = _batches(samples, rng.permutation(training), len(start.sensory))
+    batches = _batches(problem, rng.permutation(training), len(start.sensory))
     adam = _Adam(_normalised(plain))
     plateaus, lowest = 0, np.inf
     for step, batch in zip(range(1, max_steps + 1), batches, strict=False):
@@ -99,37 +98,34 @@ class _Adam:
         blend = max(_AVERAGE_BLEND, 1 / self._steps)
         each = self._moments, _RATES, _FLOORS, self.weights, gradients, self.average
         for moments, rate, floor, *parts in zip(*each, strict=True):
-            sums = np.empty((3, parts[0].shape[-1]), np.float32)
-            _adam_step(*map(_grouped, parts), *moments, sums, pace * rate, floor, blend)
+            _adam_step(*map(_grouped, parts), *moments, pace * rate, floor, blend)
 
 
-def _batches(samples: Regression, rows: Ints, n_sensory: int) -> Iterator[Batch]:
+def _batches(problem: Problem, rows: Ints, n_sensory: int) -> Iterator[Batch]:
     """Batches of `rows`, for ever. More fields make a step dearer, so it sees more samples."""
-    per_cell = len(rows) // len(np.unique(samples.corners[0][:, 0]))
-    chunks = chunk_rows(samples, rows, int(np.clip(n_sensory // 4, 8, 48).clip(max=per_cell or 1)))
+    per_cell = len(rows) // len(np.unique(problem.corners[0][:, 0]))
+    chunks = chunk_rows(problem, rows, int(np.clip(n_sensory // 4, 8, 48).clip(max=per_cell or 1)))
     batch_rows = np.clip(32 * n_sensory, 640, 4096)
-    parts = _split(samples, chunks, n_sensory, chunks.size // batch_rows)
-    small = samples.before.size <= _CACHED_VALUES
+    parts = _split(problem, chunks, n_sensory, chunks.size // batch_rows)
+    small = problem.before.size <= _CACHED_VALUES
     batches = (
-        _without_brightness(Batch.of(samples, part, np.float32))
+        _without_brightness(Batch.of(problem, part, np.float32))
         for part in (parts if small else cycle(parts))
     )
     return cycle(batches) if small else batches
 
 
-def _split(samples: Regression, chunks: Ints, n_sensory: int, n_parts: int) -> list[Ints]:
+def _split(problem: Problem, chunks: Ints, n_sensory: int, n_parts: int) -> list[Ints]:
     """`n_parts` runs of chunks, or more if their mixed predictors would take too much memory."""
-    n_mixed = len(chunks) * samples.corners[0].shape[1] * n_sensory**2
+    n_mixed = len(chunks) * problem.corners[0].shape[1] * n_sensory**2
     return np.array_split(chunks, min(max(n_parts, n_mixed // _MIXED_VALUES + 1), len(chunks)))
 
 
-def _error_on(
-    samples: Regression, rows: Ints, n_sensory: int
-) -> Callable[[Factors, Floats], float]:
+def _error_on(problem: Problem, rows: Ints, n_sensory: int) -> Callable[[Factors, Floats], float]:
     """The mean squared error on `rows`, as a function of the factors and their encoder."""
-    per_cell = len(rows) // len(np.unique(samples.corners[0][rows, 0]))
-    parts = _split(samples, chunk_rows(samples, rows, min(per_cell, 64)), n_sensory, 1)
-    batches = [Batch.of(samples, part, np.float32) for part in parts]
+    per_cell = len(rows) // len(np.unique(problem.corners[0][rows, 0]))
+    parts = _split(problem, chunk_rows(problem, rows, min(per_cell, 64)), n_sensory, 1)
+    batches = [Batch.of(problem, part, np.float32) for part in parts]
 
     def error(factors: Factors, encoder: Floats) -> float:
         total = 0.0
@@ -137,7 +133,7 @@ def _error_on(
             predicted = batch.encode(encoder) @ batch.mix(factors.motor, factors.predictors)
             missed = predicted.reshape(len(batch.after), -1) @ factors.sensory - batch.after
             total += np.vecdot(missed, missed).sum(dtype=float)
-        return total / (len(rows) * samples.before.shape[1])
+        return total / (len(rows) * problem.before.shape[1])
 
     return error
 
@@ -190,12 +186,11 @@ def _gradients(batch: Batch, weights: Factors) -> Factors:
 
 @kernel(fastmath=True)
 def _adam_step(
-    weights: Any,
-    gradient: Any,
-    average: Any,
-    mean: Any,
-    square: Any,
-    sums: Any,
+    weights: Floats,
+    gradient: Floats,
+    average: Floats,
+    mean: Floats,
+    square: Floats,
     rate: float,
     floor: float,
     blend: float,
@@ -206,6 +201,7 @@ def _adam_step(
     """
     zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-20)
     n_outer, n_members, n_inner = weights.shape
+    sums = np.empty((3, n_inner), np.float32)
     common, before, after = sums[0], sums[1], sums[2]
     b1, b2 = np.float32(_MOMENTUM), np.float32(_SQUARE_MEMORY)
     pace, offset, share = np.float32(rate), np.float32(floor / n_members), np.float32(blend)

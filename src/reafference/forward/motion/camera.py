@@ -7,47 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.camera.model import FAULT_SURPRISE, CameraHealth, CameraStream
-from reafference.forward.frames import Frame, as_frames, filled, is_colour, reduced, resized
+from reafference.forward.camera.model import FAULT_SURPRISE, Camera, CameraHealth, CameraStream
+from reafference.forward.frames import Frame, as_frames, filled, is_colour, resized
 from reafference.forward.motion.model import FrozenMotion
+from reafference.forward.sparse.actions import Knots
 from reafference.forward.sparse.model import FrozenForward
 from reafference.numerics.arrays import Bools, Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Camera(Frozen, kind="camera"):
-    """A forward model and motion detector, with what it takes to feed them.
-
-    The methods take frames of `frame_shape`, or grey or colour frames as the camera gave them.
-    Results are grey, in the size given. Each command is the one that acts on its frame, so it was
-    given `delay` frames earlier; `transitions` pairs them that way.
-
-    Parameters
-    ----------
-    motion : FrozenMotion
-    source_shape : tuple of int
-        The shape of a grey frame before it was reduced.
-    command_names : tuple of str
-        Empty if the commands had no names.
-    delay : int or None
-        In frames. None if the model was fitted on ready-made triplets.
-    period : float or None
-        Seconds from one frame to the next in training, where that is known.
-    health : CameraHealth or None
-    camera_name, sensor_names
-        Which camera, or which columns of a log, it was fitted on.
-    """
+class MotionCamera(Camera, kind="camera"):
+    """A forward model with its motion detector. Results are grey, in the size given."""
 
     motion: FrozenMotion
-    source_shape: tuple[int, ...]
-    command_names: tuple[str, ...] = ()
-    delay: int | None = None
-    period: float | None = None
     health: CameraHealth | None = None
-    camera_name: str | None = None
-    sensor_names: tuple[str, ...] = ()
 
     @property
     def forward(self) -> FrozenForward:
@@ -62,8 +36,14 @@ class Camera(Frozen, kind="camera"):
     def usual_contrast(self) -> float:
         return self.motion.usual_contrast
 
-    def stream(self) -> "PixelStream":
-        return PixelStream(self)
+    @property
+    def command_kind(self) -> str:
+        if isinstance(space := self.forward.commands, Knots):
+            return f"continuous, on {' × '.join(map(str, space.shape))} knots"
+        return f"{len(space.values)} discrete actions"
+
+    def stream(self) -> "MotionStream":
+        return MotionStream(self)
 
     def outside(self, commands: ArrayLike) -> Bools:
         """Which commands lie far outside the training range."""
@@ -83,9 +63,7 @@ class Camera(Frozen, kind="camera"):
     def alarm(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Bools:
         """For each frame, whether any pixel's surprise is above 1."""
         (earlier, _), (later, _) = self._reduced(before, "before"), self._reduced(after, "after")
-        maps = self._surprise(earlier, later, commands)
-        single = maps.shape == self.frame_shape
-        return (maps.max() if single else maps.reshape(len(maps), -1).max(axis=1)) > 1
+        return self.motion.alarms_in(self._surprise(earlier, later, commands))
 
     def _surprise(self, before: Frame, after: Frame, commands: ArrayLike) -> Floats:
         maps = self.motion.surprise(before, after, commands)
@@ -106,21 +84,21 @@ class Camera(Frozen, kind="camera"):
             for batch in (frames, frames[None]):
                 shape = batch.shape[1:3] if is_colour(batch.shape[1:]) else batch.shape[1:]
                 if shape in (self.source_shape, self.frame_shape):
-                    small = reduced(batch, self.frame_shape)
+                    small = np.array([resized(frame, self.frame_shape) for frame in batch])
                     return small if batch is frames else small[0], shape != self.frame_shape
         return frames, False
 
     def _restored(self, frames: Floats, was_reduced: bool) -> Floats:
         if not was_reduced:
             return frames
-        large = resized(np.reshape(frames, (-1, *self.frame_shape)), self.source_shape)
-        return large.reshape(*frames.shape[:-2], *self.source_shape)
+        large = [resized(one, self.source_shape) for one in frames.reshape(-1, *self.frame_shape)]
+        return np.reshape(large, (*frames.shape[:-2], *self.source_shape))
 
 
-class PixelStream(CameraStream):
-    """A `Camera` with a memory of the commands that are yet to show. Its results are grey."""
+class MotionStream(CameraStream):
+    """A `MotionCamera` with a memory of the commands that are yet to show. Its results are grey."""
 
-    def __init__(self, camera: Camera) -> None:
+    def __init__(self, camera: MotionCamera) -> None:
         super().__init__(camera.health, camera.frame_shape)
         self._camera, self._delay = camera, camera.delay or 0
         self._commands: deque[ArrayLike] = deque(maxlen=max(self._delay, 0) + 2)

@@ -7,21 +7,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import clone
 
 from reafference.alarms.calibration import MIN_PEAKS, Peaks
 from reafference.errors import InputError
+from reafference.forward.camera.model import check_false_alarm_rate
+from reafference.forward.estimator import DetectingEstimator
 from reafference.forward.frames import blocks, typical_rows, unit_series
-from reafference.forward.motion.model import FrozenMotion, check_false_alarm_rate, ignoring_range
-from reafference.forward.sparse.actions import Actions
+from reafference.forward.motion.model import FrozenMotion
+from reafference.forward.sparse.actions import Actions, ignoring_range
 from reafference.forward.sparse.estimator import (
-    ForwardEstimator,
+    PerActionEstimator,
     SparseForwardModel,
     check_triplets,
 )
 from reafference.forward.sparse.model import FrozenForward
-from reafference.numerics.arrays import Bools, Floats, Ints
+from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.folds import dealt_folds
 
 # No further fold is fitted once this many samples are held out: in all, and for each action.
@@ -37,13 +38,19 @@ PRIOR_SAMPLES = 0.5
 N_FOLDS, N_STRETCHES = 4, 32
 
 
-class MotionDetector(BaseEstimator):
+class HeldOut(NamedTuple):
+    """Rows of the samples, and flat predictions for them from a model fitted without them."""
+
+    rows: Ints
+    predicted: Floats
+
+
+class MotionDetector(DetectingEstimator):
     """Map what a forward model does not explain, and raise an alarm per frame.
 
     Each pixel's error is divided by the error that the same pixel shows on held-out samples
     after the same command, so that newly revealed borders stay quiet, and by the contrast around
-    it, so that edges do. It is then pooled over the
-    pixel's most correlated neighbours; no layout is assumed.
+    it, so that edges do. It is then pooled over its most correlated neighbours, in no fixed layout.
 
     Parameters
     ----------
@@ -79,7 +86,7 @@ class MotionDetector(BaseEstimator):
 
     def __init__(
         self,
-        model: ForwardEstimator | None = None,
+        model: PerActionEstimator | None = None,
         *,
         false_alarm_rate: float = 1e-3,
         ignore_brightness: bool = True,
@@ -99,16 +106,14 @@ class MotionDetector(BaseEstimator):
         """
         check_false_alarm_rate(self.false_alarm_rate)
         model = SparseForwardModel() if self.model is None else self.model
-        if not isinstance(model, ForwardEstimator):
+        if not isinstance(model, PerActionEstimator):
             raise InputError(
                 f"model must be a SparseForwardModel or LowRankForwardModel, not {type(model)}. "
                 "FlowForwardModel has a detector of its own."
             )
-        before, after, _ = check_triplets(before, after, commands)
-        commands = np.asarray(commands)
-        self.estimator_ = clone(model).fit(before, after, commands)
-        forward = self.estimator_.model_
-        before, after = before.reshape(len(before), -1), after.reshape(len(after), -1)
+        given, commands = check_triplets(before, after, commands), np.asarray(commands)
+        self.estimator_ = clone(model).fit(given.before, given.after, commands)
+        forward, (before, after) = self.estimator_.model_, given.flat()
         parts = list(_cross_validate(self.estimator_, before, after, commands))
         usual = typical_rows(before, 400)
         untrained = FrozenMotion(
@@ -128,31 +133,13 @@ class MotionDetector(BaseEstimator):
         self.model_ = replace(untrained, spreads=spreads, threshold=threshold)
         return self
 
-    def predict(self, before: ArrayLike, commands: ArrayLike) -> Floats:
-        """The frames expected after `commands`, in the shape and units of `before`."""
-        check_is_fitted(self, "model_")
-        return self.model_.predict(before, commands)
-
-    def surprise(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Floats:
-        """How unexpected each pixel of `after` is, in its shape. Above 1 is an alarm."""
-        check_is_fitted(self, "model_")
-        return self.model_.surprise(before, after, commands)
-
-    def alarm(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Bools:
-        """For each frame, whether any pixel's surprise is above 1."""
-        check_is_fitted(self, "model_")
-        return self.model_.alarm(before, after, commands)
-
 
 def _cross_validate(
-    fitted: ForwardEstimator, before: NDArray[Any], after: NDArray[Any], commands: NDArray[Any]
-) -> Iterator["HeldOut"]:
+    fitted: PerActionEstimator, before: NDArray[Any], after: NDArray[Any], commands: NDArray[Any]
+) -> Iterator[HeldOut]:
     """Predictions for one quarter of the samples after another, until there are enough."""
     space = fitted.model_.commands
-    discrete = isinstance(space, Actions)
-    model = clone(fitted).set_params(
-        command_type="discrete" if discrete else "continuous", n_knots=fitted.n_knots_
-    )
+    model = clone(fitted).set_params(**fitted.same_commands())
     fold_of = folds(fitted.model_, commands)
     if (usable := np.count_nonzero(fold_of >= 0)) < 2 * MIN_PEAKS:
         raise InputError(
@@ -168,13 +155,6 @@ def _cross_validate(
         yield HeldOut(rows, predicted.astype(np.float32, copy=False))
         if (wanted := wanted - len(rows)) <= 0:
             return
-
-
-class HeldOut(NamedTuple):
-    """Rows of the samples, and flat predictions for them from a model fitted without them."""
-
-    rows: Ints
-    predicted: Floats
 
 
 def frame_contrast(frames: Floats) -> float:

@@ -1,9 +1,10 @@
 """Fitting one of the paper's models with its detector, and the baselines on the same samples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,31 +18,31 @@ from reafference.forward.camera.evidence import (
     RIDGE,
     SPARSE,
     CameraFit,
+    CameraRecipe,
+    Trial,
     caught_shares,
 )
 from reafference.forward.camera.model import CameraHealth, vitals
 from reafference.forward.commands import CommandCode, as_commands
-from reafference.forward.frames import size_text
+from reafference.forward.frames import mean_square, size_text
 from reafference.forward.low_rank.estimator import LowRankForwardModel
-from reafference.forward.motion.camera import Camera
+from reafference.forward.motion.camera import MotionCamera
 from reafference.forward.motion.estimator import MotionDetector
-from reafference.forward.motion.model import ignoring_range
-from reafference.forward.page.filmstrip import SensorMap
 from reafference.forward.pairing.footage import Footage
 from reafference.forward.pairing.transitions import Transitions, pair_footages
-from reafference.forward.sparse.actions import Actions, Knots
+from reafference.forward.sparse.actions import Actions, Knots, ignoring_range
 from reafference.forward.sparse.estimator import (
     MAX_PIXELS,
-    ForwardEstimator,
     NoChange,
+    PerActionEstimator,
     SparseForwardModel,
 )
-from reafference.forward.sparse.problem import Regression, Share
+from reafference.forward.sparse.problem import Problem, Share
 from reafference.numerics.arrays import Floats
 
 # These models learn from frames in memory: three hours at 30 frames a second and 64×48.
 MAX_VALUES = 10**9
-MOST_TEST_SAMPLES, MOST_VITALS, N_SHOWN = 2000, 5000, 7
+MOST_TEST_SAMPLES, MOST_VITALS = 2000, 5000
 SNAPSHOTS = (0, 10, 100)
 # The low-rank model that is fitted for its pictures when another is saved.
 SHOWN_SENSORY, SHOWN_MOTOR, PIXELS_PER_FIELD = 64, 32, 5
@@ -51,90 +52,60 @@ MOST_BLIND_SAMPLES, MOST_RIDGE_SAMPLES = 8000, 1000
 PENALTIES = (1e-3, 1e-2, 0.1, 1.0, 10.0)
 
 
-def fit_pixels(
-    footages: Sequence[Footage],
-    low_rank_options: Mapping[str, Any],
-    delay: int | Literal["auto"],
-    max_delay: int,
-    false_alarm_rate: float,
-    ignore_brightness: bool,
-) -> CameraFit:
-    """The first that beats no change of: the low-rank model if it has options, and the sparse."""
+def fit_motion(footages: Sequence[Footage], recipe: CameraRecipe) -> CameraFit:
+    """The first that beats no change of: the low-rank model if it is asked for, and the sparse."""
     _require_room(footages)
-    first, paired = footages[0], pair_footages(footages, delay, max_delay)
-    low_rank = LowRankForwardModel(random_state=0, snapshots=SNAPSHOTS, **low_rank_options)
-    options: list[ForwardEstimator] = [SparseForwardModel(), NoChange()]
-    errors: dict[str, float] = {}
-    same_commands: dict[str, Any] = {}
-    for model in [low_rank, *options] if low_rank_options else options:
+    first, paired = footages[0], pair_footages(footages, recipe.delay, recipe.max_delay)
+    low_rank = LowRankForwardModel(random_state=0, snapshots=SNAPSHOTS, **recipe.low_rank)
+    options = [SparseForwardModel(), NoChange()]
+    errors, same = dict[str, float](), dict[str, Any]()
+    for model in [low_rank, *options] if recipe.low_rank else options:
         detector = MotionDetector(
-            model.set_params(**same_commands),
-            false_alarm_rate=false_alarm_rate,
-            ignore_brightness=ignore_brightness,
+            model.set_params(**same),
+            false_alarm_rate=recipe.false_alarm_rate,
+            ignore_brightness=recipe.ignore_brightness,
         ).fit(*paired)
         fitted, (rows, predicted) = detector.estimator_, detector.validation_
-        command_type = "continuous" if fitted.n_knots_ else "discrete"
-        same_commands = {"command_type": command_type, "n_knots": fitted.n_knots_}
-        step = -(-len(rows) // MOST_TEST_SAMPLES)
+        same, name, step = fitted.same_commands(), _name(fitted), -(-len(rows) // MOST_TEST_SAMPLES)
         test = paired.take(rows[::step])
-        predicted = predicted[::step].reshape(test.after.shape)
-        errors = trivial_errors(test) | errors
-        errors[name := _name(fitted)] = mean_square(predicted, test.after)
+        each = ({name: one} for one in predicted[::step].reshape(test.after.shape))
+        trial = Trial(name, len(test.after), zip(*test, each, strict=True))
+        errors |= trivial_errors(test) | {name: trial.errors[name]}
         low_rank = fitted if isinstance(fitted, LowRankForwardModel) else low_rank
         if errors[name] < errors[NO_CHANGE]:
             break
 
     train = paired.take(np.delete(np.arange(len(paired.rows)), rows))
-    camera = Camera(
-        motion=detector.model_,
-        source_shape=first.source_shape,
-        command_names=first.command_names,
-        delay=None if first.is_triplets else paired.delay,
-        period=first.seconds_apart,
-        health=_health(paired, not first.is_triplets),
-        camera_name=first.camera_name,
-        sensor_names=first.sensor_names,
-    )
+    delay, health = None if first.is_triplets else paired.delay, _health(paired, first.is_triplets)
+    camera = MotionCamera(detector.model_, health, delay=delay, **first.origin)
     with ignoring_range():
-        errors[BLIND] = blind_error(train, test)
+        errors[BLIND] = _blind_error(train, test)
         errors[RIDGE] = ridge_error(train, test, camera.forward.commands)
-        if not low_rank_options:
+        if not recipe.low_rank:
             n_sensory = int(np.clip(paired.before[0].size // PIXELS_PER_FIELD, 1, SHOWN_SENSORY))
-            low_rank.set_params(n_sensory=n_sensory, n_motor=SHOWN_MOTOR, **same_commands).fit(
-                *train
-            )
+            low_rank.set_params(n_sensory=n_sensory, n_motor=SHOWN_MOTOR, **same).fit(*train)
             errors[_name(low_rank)] = -low_rank.score(*test)
         elif SPARSE not in errors:
-            errors[SPARSE] = -SparseForwardModel(**same_commands).fit(*train).score(*test)
-        caught = _caught(camera, test) if len(camera.frame_shape) == 2 else {}
-    change = np.subtract(test.after, test.before, dtype=np.float32).reshape(len(test.after), -1)
-    parts = np.array_split(np.arange(len(change)), min(N_SHOWN, len(change)))
-    shown = np.array([part[change[part].std(axis=1).argmax()] for part in parts])
-    method = (
-        "A quarter of the samples were held out in stretches of time, and every row of the table "
-        f"was fitted without them and judged on {len(predicted):,} of them. The delay and "
-        "the knots were chosen on all samples, and the saved model is fitted on all. Ridge gets "
-        f"its best penalty in hindsight and up to {MOST_RIDGE_SAMPLES:,} samples per "
-        f"action; the model that ignores the command gets up to {MOST_BLIND_SAMPLES:,}."
-    )
+            errors[SPARSE] = -SparseForwardModel(**same).fit(*train).score(*test)
+    lost = recipe.low_rank and fitted is not low_rank
     return CameraFit(
         camera=camera,
         footages=footages,
+        recipe=recipe,
         name=name,
         errors=errors,
+        trial=trial,
+        method="A quarter of the samples were held out in stretches of time, and every row of the "
+        f"table was fitted without them and judged on {len(test.after):,} of them. The delay and "
+        "the knots were chosen on all samples, and the saved model is fitted on all. Ridge gets "
+        f"its best penalty in hindsight and up to {MOST_RIDGE_SAMPLES:,} samples per action; the "
+        f"model that ignores the command gets up to {MOST_BLIND_SAMPLES:,}.",
         n_transitions=len(paired.rows),
         curve=paired.curve,
-        shown=test.take(shown),
-        predicted=predicted[shown],
-        error_map=np.square(predicted - test.after).mean(axis=0),
-        caught=caught,
-        sensor_map=SensorMap.of(paired.before, first.positions),
-        method=method,
-        false_alarm_rate=false_alarm_rate,
+        crossings=partial(_caught, camera, test.thinned(5 * N_CROSSINGS)),
+        typical=paired.before,
         low_rank=low_rank,
-        notes=[f"{_name(low_rank)}: not saved, since it loses to no change."]
-        if low_rank_options and fitted is not low_rank
-        else [],
+        notes=[f"{_name(low_rank)}: not saved, since it loses to no change."] if lost else [],
     )
 
 
@@ -151,31 +122,24 @@ def _require_room(footages: Sequence[Footage]) -> None:
         )
 
 
-def _name(model: ForwardEstimator) -> str:
+def _name(model: PerActionEstimator) -> str:
     if isinstance(model, LowRankForwardModel):
         return f"Low rank, {model.n_sensory} sensory and {len(model.motor_fields_)} motor fields"
     return NO_CHANGE if isinstance(model, NoChange) else SPARSE
 
 
-def _health(paired: Transitions, in_order: bool) -> CameraHealth:
+def _health(paired: Transitions, lone: bool) -> CameraHealth:
     code = CommandCode.of([paired.commands])
-    before, after, commands = (
-        paired.take(slice(MOST_VITALS)) if in_order else paired.thinned(MOST_VITALS)
+    *pairs, commands = paired.thinned(MOST_VITALS) if lone else paired.take(slice(MOST_VITALS))
+    return CameraHealth.of(
+        code, code.lone_drives(commands), np.array([*map(vitals, *pairs)]), not lone
     )
-    measured = np.array(list(map(vitals, before, after)))
-    return CameraHealth.of(code, code.lone_drives(commands), measured, in_order)
 
 
-def _caught(camera: Camera, test: Transitions) -> dict[int, float]:
-    clips = [
-        (np.array([before, after]), np.array([command] * 2))
-        for before, after, command in zip(*test.thinned(5 * N_CROSSINGS), strict=True)
-    ]
-    return caught_shares(replace(camera, delay=0).stream, clips)
-
-
-def mean_square(predicted: NDArray[Any], after: NDArray[Any]) -> float:
-    return float(np.mean(np.square(np.subtract(predicted, after, dtype=float))))
+@ignoring_range()
+def _caught(camera: MotionCamera, test: Transitions) -> dict[int, float]:
+    runs = [(np.array(pair), np.array([command] * 2)) for *pair, command in zip(*test, strict=True)]
+    return caught_shares(replace(camera, delay=0), runs, camera.frame_shape[-1])
 
 
 def trivial_errors(test: Transitions) -> dict[str, float]:
@@ -186,7 +150,7 @@ def trivial_errors(test: Transitions) -> dict[str, float]:
     }
 
 
-def blind_error(train: Transitions, test: Transitions) -> float:
+def _blind_error(train: Transitions, test: Transitions) -> float:
     """The sparse model with one predictor for all commands."""
     train = train.thinned(MOST_BLIND_SAMPLES)
     model = SparseForwardModel().fit(train.before, train.after, np.zeros(len(train.before)))
@@ -198,11 +162,8 @@ def ridge_error(train: Transitions, test: Transitions, space: Actions | Knots) -
 
     It may shrink towards the mean frame or towards no change, whichever does better.
     """
-    before, after, inputs, targets = (
-        frames.reshape(len(frames), -1)
-        for frames in (train.before, train.after, test.before, test.after)
-    )
-    shares = Regression(before, after, as_commands(train.commands), space, None).shares()
+    (before, after), (inputs, targets) = train.flat(), test.flat()
+    shares = Problem(before, after, as_commands(train.commands), space, None).shares()
     index, weight = space.locate(test.commands)
     predicted = np.zeros((2 * len(PENALTIES), *targets.shape), np.float32)
     for action, share in enumerate(shares):

@@ -1,8 +1,6 @@
 """The frozen motion detector: what the robot's own movement does not explain."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.frames import as_frames, blocks, wrong_units
+from reafference.forward.frames import blocks, later_frames, wrong_units
 from reafference.forward.sparse.model import FrozenForward
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.jit import kernel
@@ -68,15 +66,16 @@ class FrozenMotion(Frozen, kind="motion"):
         """The frames expected after `commands`, in the shape and units of `before`."""
         return self.forward.predict(before, commands)
 
+    def error(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> float:
+        return self.forward.error(before, after, commands)
+
     def surprise(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Floats:
         """How unexpected each pixel of `after` is, in its shape. Above 1 is an alarm.
 
         Takes frames with a command each, or one pair of frames with its command.
         """
         frames, index, weight, shape = self.forward.checked(before, commands)
-        after = as_frames(after, "after")
-        if after.shape != shape:
-            raise InputError(f"before has shape {shape} but after has shape {after.shape}.")
+        after = later_frames(after, shape)
         if self.forward.resting is None and (problem := wrong_units(self.usual_contrast, after)):
             warnings.warn(problem, stacklevel=2)
         after, maps = after.reshape(frames.shape), np.empty(frames.shape, np.float32)
@@ -88,7 +87,9 @@ class FrozenMotion(Frozen, kind="motion"):
 
     def alarm(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Bools:
         """For each frame, whether any pixel's surprise is above 1."""
-        maps = self.surprise(before, after, commands)
+        return self.alarms_in(self.surprise(before, after, commands))
+
+    def alarms_in(self, maps: Floats) -> Bools:
         if maps.shape == self.forward.frame_shape:
             return maps.max() > 1
         return maps.reshape(-1, self.forward.n_pixels).max(axis=1) > 1
@@ -103,35 +104,11 @@ class FrozenMotion(Frozen, kind="motion"):
         pooled: bool = True,
     ) -> None:
         """Turn `predicted` into surprise, in place. All frames are flat, float32 and C-ordered."""
+        usual = self.spreads, self.usual_contrast, self.threshold
+        around = self.neighbours, self.pooling
         _compare(
-            before,
-            after,
-            index,
-            weight,
-            self.spreads,
-            self.usual_contrast,
-            self.neighbours,
-            self.pooling,
-            self.threshold,
-            self.ignore_brightness,
-            pooled,
-            predicted,
+            before, after, index, weight, usual, around, self.ignore_brightness, pooled, predicted
         )
-
-
-def check_false_alarm_rate(rate: float) -> None:
-    if not 0 < rate < 1:
-        raise InputError(
-            f"false_alarm_rate is a share of the frames, between 0 and 1, not {rate!r}."
-        )
-
-
-@contextmanager
-def ignoring_range() -> Iterator[None]:
-    """Silence the warning about far-off commands, where they are held out or reported already."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* far outside the training range")
-        yield
 
 
 def _single(frames: NDArray[Any]) -> Floats:
@@ -140,19 +117,17 @@ def _single(frames: NDArray[Any]) -> Floats:
 
 @kernel(fastmath=True)
 def _compare(
-    before: Any,
-    after: Any,
-    index: Any,
-    weight: Any,
-    spreads: Any,
-    usual_contrast: float,
-    neighbours: Any,
-    pooling: Any,
-    threshold: float,
+    before: Floats,
+    after: Floats,
+    index: Ints,
+    weight: Floats,
+    usual: tuple[Floats, float, float],
+    around: tuple[Ints, Floats],
     ignore_brightness: bool,
     pooled: bool,
-    maps: Any,
+    maps: Floats,
 ) -> None:
+    (spreads, usual_contrast, threshold), (neighbours, pooling) = usual, around
     n_pixels = before.shape[1]
     precision = np.empty(n_pixels, np.float32)
     expected, seen = np.empty(n_pixels, np.float32), np.empty(n_pixels, np.float32)
@@ -196,7 +171,7 @@ def _compare(
 
 
 @kernel(fastmath=True)
-def _match_brightness(expected: Any, seen: Any, precision: Any) -> float:
+def _match_brightness(expected: Floats, seen: Floats, precision: Floats) -> float:
     """Give `expected` the gain and offset of `seen` by a Cauchy-weighted fit; return the gain."""
     one, zero = np.float32(1), np.float32(0)
     gain, offset, harshness, plausible = one, zero, zero, True

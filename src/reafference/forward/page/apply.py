@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw, ImageFont
 
+from reafference.forward.camera.evidence import N_SHOWN
 from reafference.forward.camera.watching import Watched
 from reafference.forward.frames import Frame
 from reafference.forward.page.filmstrip import (
@@ -20,14 +21,8 @@ from reafference.forward.page.filmstrip import (
 from reafference.numerics.arrays import Floats, Ints
 from reafference.report.page import ALARM, INK, Section, Verdict, plot_style, write_page
 
-OUTPUTS = ALARMS, MAPS, ANIMATION, PAGE = (
-    "alarms.csv",
-    "surprise.npy",
-    "animation.gif",
-    "report.html",
-)
-TITLE = "Outside motion in "
-N_SHOWN = 7
+ALARMS, MAPS, ANIMATION, PAGE = "alarms.csv", "surprise.npy", "animation.gif", "report.html"
+OUTPUTS, TITLE = (ALARMS, MAPS, ANIMATION, PAGE), "Outside motion in "
 
 MOST_FRAMES = 300
 PANEL, MARGIN, HEADER = 240, 6, 24
@@ -122,14 +117,6 @@ def animation(
             yield canvas.quantize(method=Image.Quantize.FASTOCTREE)
 
     images, content = drawn(), io.BytesIO()
-    duration = float(np.clip(1000 * period, 20, 1000))
-    next(images).save(
-        content,
-        "GIF",
-        save_all=True,
-        append_images=images,
-        duration=duration,
-        loop=0,
-        optimize=False,
-    )
+    timing = {"duration": float(np.clip(1000 * period, 20, 1000)), "loop": 0}
+    next(images).save(content, "GIF", save_all=True, append_images=images, optimize=False, **timing)
     return content.getvalue()

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.figure import Figure
 
-from reafference.forward.camera.evidence import FRAME_MEAN, NO_CHANGE, SPARSE, CameraFit
+from reafference.forward.camera.evidence import FRAME_MEAN, NO_CHANGE, SPARSE, CameraFit, Trial
+from reafference.forward.flow.fields import N_FIELDS
 from reafference.forward.flow.model import FrozenFlow
 from reafference.forward.frames import Frame
 from reafference.forward.geometry import centres, motion_arrows
@@ -19,10 +20,11 @@ from reafference.forward.page.fields import (
     fields_figure,
     history_figure,
 )
-from reafference.forward.page.filmstrip import as_colours, filmstrip, shades
+from reafference.forward.page.filmstrip import SensorMap, as_colours, filmstrip, shades
 from reafference.forward.pairing.delay import DelayCurve
+from reafference.forward.pairing.runs import spread
 from reafference.forward.sparse.model import FrozenForward
-from reafference.numerics.arrays import Floats, Ints
+from reafference.numerics.arrays import Floats
 from reafference.report.page import ALARM, INK, Section, Verdict, plot_style, write_page
 from reafference.wording import listed
 
@@ -33,60 +35,63 @@ N_DRAWN = 4
 
 def write_fit_page(fitted: CameraFit, path: Path, more: Sequence[Section] = ()) -> None:
     """`more` sections follow the summary."""
-    alarm = f"The alarm is set to fire on 1 in {1 / fitted.false_alarm_rate:,.0f} ordinary frames."
+    alarm = (
+        f"The alarm is set to fire on 1 in {1 / fitted.recipe.false_alarm_rate:,.0f} calm frames."
+    )
     errors = (
         "The error is bright where a prediction is off. Its root mean square over all held-out "
         "frames shows where in the picture the model is least sure."
     )
+    sensor_map = SensorMap.of(fitted.typical, fitted.footages[0].positions)
+    samples = _samples(fitted.trial, sensor_map), errors, _error_figure(fitted.trial, sensor_map)
     sections = [
         Section("", [Verdict(fitted.verdict), " ".join([*fitted.summary, alarm])]),
         *more,
         Section("Held-out error", [fitted.table, fitted.method]),
-        Section(
-            "Sample predictions",
-            [
-                *filter(None, [fitted.sensor_map.note]),
-                _samples(fitted),
-                errors,
-                _error_figure(fitted),
-            ],
-        ),
+        Section("Sample predictions", [*filter(None, [sensor_map.note]), *samples]),
     ]
     if fitted.curve:
         text = (
             "How well the command given so many frames earlier explains each change. Below 1, the "
             "command helps."
         )
-        sections.append(
-            Section("Delay", [text, _delay_figure(fitted.curve, fitted.camera.delay or 0)])
-        )
+        figure = _delay_figure(fitted.curve, fitted.camera.delay or 0)
+        sections.append(Section("Delay", [text, figure]))
     if isinstance(fitted.camera, FrozenFlow):
-        sections.append(flow_section(fitted.camera, fitted.shown.before[0]))
+        text = (
+            f"The robot's own motion is a mix of {N_FIELDS} fields of flow, each with either sign. "
+            "These are the strongest, with how far they usually move the picture."
+        )
+        figure = _flow_figure(fitted.camera, fitted.typical[0])
+        sections.append(Section("Flow fields", [text, figure]))
     elif fitted.low_rank:
-        sections += _field_sections(fitted, fitted.low_rank, fitted.camera.forward)
+        sections += _field_sections(
+            fitted, fitted.low_rank, fitted.camera.forward, sensor_map.positions
+        )
     names = listed((Path(footage.name).resolve().name for footage in fitted.footages), 3)
     write_page(path, f"Forward model of {names}", sections)
 
 
-def _samples(fitted: CameraFit) -> Figure:
-    before, after, commands = fitted.shown
+def _samples(trial: Trial, sensor_map: SensorMap) -> Figure:
+    before, after, commands = trial.shown
 
     def missed(predicted: Floats) -> Floats:
         error = np.abs(np.subtract(predicted, after, dtype=float))
         return error.mean(axis=3) if error.ndim == 4 else error
 
-    frames = {"Before": before, "Predicted": fitted.predicted, "After": after}
-    errors = {"Error": missed(fitted.predicted), "Error of\nno change": missed(before)}
+    frames = {"Before": before, "Predicted": trial.predicted, "After": after}
+    errors = {"Error": missed(trial.predicted), "Error of\nno change": missed(before)}
     few = np.size(commands[0]) <= MAX_DIMENSIONS
     titles = [command_text(command) if few else "" for command in commands]
-    return filmstrip(fitted.sensor_map, frames, titles, errors=errors)
+    return filmstrip(sensor_map, frames, titles, errors=errors)
 
 
 @plot_style()
-def _error_figure(fitted: CameraFit) -> Figure:
+def _error_figure(trial: Trial, sensor_map: SensorMap) -> Figure:
     figure = Figure(figsize=(10, 2.8))
     axes = figure.add_axes((0.12, 0.03, 0.45, 0.94))
-    (picture,) = fitted.sensor_map.pictures(np.sqrt(fitted.error_map)[None])
+    squares = trial.error_map.mean(axis=2) if trial.error_map.ndim == 3 else trial.error_map
+    (picture,) = sensor_map.pictures(np.sqrt(squares)[None])
     aspect: Literal["auto", "equal"] = "equal" if len(picture) > 1 else "auto"
     shown = axes.imshow(picture, cmap="inferno", vmin=0, aspect=aspect)
     figure.colorbar(shown, label="root mean square error")
@@ -108,9 +113,9 @@ def _delay_figure(curve: DelayCurve, delay: int) -> Figure:
 
 
 def _field_sections(
-    fitted: CameraFit, estimator: LowRankForwardModel, saved: FrozenForward
+    fitted: CameraFit, estimator: LowRankForwardModel, saved: FrozenForward, positions: Floats
 ) -> list[Section]:
-    positions, names = fitted.sensor_map.positions, fitted.camera.command_names
+    names = fitted.camera.command_names
     model, history = estimator.model_, estimator.history_
     whose = "the saved model"
     if saved is not model:
@@ -141,7 +146,7 @@ def _motion_section(
     low_rank: LowRankForwardModel, saved: FrozenForward, positions: Floats
 ) -> Section:
     actions = low_rank.actions_
-    shown = _spread(np.arange(len(actions)), N_ARROW_PANELS)
+    shown = spread(range(len(actions)), N_ARROW_PANELS)
     arrows = [motion_arrows(low_rank.model_, action, positions) for action in shown]
     text = "For some of the commands, each sensory field points to the field that it feeds most."
     if np.mean([vectors.any(axis=1) for _, vectors in arrows]) < 0.5:
@@ -166,21 +171,8 @@ def _flow(model: FrozenForward, command: Any, positions: Floats) -> Floats:
     return np.where(mass > 0.1, positions.T - moments / np.maximum(mass, 0.1), 0).T
 
 
-def _spread(items: Ints, count: int) -> Ints:
-    """Up to `count` of the items, evenly from first to last."""
-    return items[np.unique(np.linspace(0, len(items) - 1, count).round().astype(int))]
-
-
-def flow_section(model: FrozenFlow, frame: Frame) -> Section:
-    text = (
-        f"The robot's own motion is a mix of {len(model.fields.fields)} fields of flow, each with "
-        "either sign. These are the strongest, with how far they usually move the picture."
-    )
-    return Section("Flow fields", [text, _fields_figure(model, frame)])
-
-
 @plot_style()
-def _fields_figure(model: FrozenFlow, frame: Frame) -> Figure:
+def _flow_figure(model: FrozenFlow, frame: Frame) -> Figure:
     height, width = model.frame_shape
     figure = Figure(figsize=(10, min(2.4 * height / width, 4) + 0.4), layout="constrained")
     background = as_colours(frame, *shades(frame)) // 2
@@ -190,19 +182,11 @@ def _fields_figure(model: FrozenFlow, frame: Frame) -> Figure:
     ):
         rows, columns = field.shape[:2]
         y, x = np.indices((rows, columns)) + 0.5
-        arrows = -field / (np.abs(field).max() or 1)
+        arrows = -field.transpose(2, 0, 1) / (np.abs(field).max() or 1)
         axes.imshow(
             background, extent=(0, columns, rows, 0), aspect=height / width * columns / rows
         )
-        axes.quiver(
-            x,
-            y,
-            *arrows.transpose(2, 0, 1),
-            color="white",
-            angles="xy",
-            scale_units="xy",
-            scale=0.7,
-        )
+        axes.quiver(x, y, *arrows, color="white", angles="xy", scale_units="xy", scale=0.7)
         axes.set_title(f"{size:.2g} pixels a frame")
         axes.set_axis_off()
     return figure

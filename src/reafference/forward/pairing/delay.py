@@ -8,6 +8,7 @@ frame's leading principal components, which catch large ones. No layout is assum
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
 from numbers import Integral
 from typing import Any
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from reafference.errors import InputError, require_counts
 from reafference.forward.commands import as_commands
-from reafference.forward.frames import frames_at, unit_series
+from reafference.forward.frames import Frame, frames_at, unit_series
 from reafference.forward.pairing.footage import Footage
 from reafference.numerics.arrays import Floats, Ints
 
@@ -81,32 +82,18 @@ def check_delay(delay: object, max_delay: int) -> None:
         raise InputError(f'delay must be "auto" or a whole number of frames, not {delay!r}.')
 
 
-def delay_curve(recordings: Sequence[Footage], max_delay: int) -> DelayCurve:
+def candidate_delays(run_length: float, max_delay: int) -> Ints:
+    """Those that leave most of a typical run to compare them on."""
+    return np.arange(EARLIEST, min(max_delay, max(int(run_length) // 3, 1)) + 1)
+
+
+def delay_curve(footages: Sequence[Footage], max_delay: int) -> DelayCurve:
     """Score every delay up to `max_delay` on the same transitions."""
-    typical_length = int(
-        np.median(
-            np.concatenate([np.bincount(one.run_numbers)[one.run_numbers] for one in recordings])
-        )
-    )
-    delays = np.arange(EARLIEST, min(max_delay, max(typical_length // 3, 1)) + 1)
-    before, after, commands = _common_transitions(recordings, delays)
-    n_cells = int(np.clip(len(before) // SAMPLES_PER_CELL, 4, MOST_CELLS))
-    cells = _cells(np.concatenate(commands), n_cells).reshape(len(delays), -1)
-    features, change = _probe(before, after)
-    return DelayCurve(delays, np.array([_held_out_error(features, change, c) for c in cells]))
-
-
-def _common_transitions(
-    recordings: Sequence[Footage], delays: Ints
-) -> tuple[Floats, Floats, list[NDArray[Any]]]:
-    """Flat frames of transitions whose command is known at every delay, and those commands."""
-    pairings = [[footage.pair(delay) for delay in delays] for footage in recordings]
-    common = [
-        np.flatnonzero(np.bincount(np.concatenate([rows for rows, _ in pairs])) == len(delays))
-        for pairs in pairings
-    ]
-    total = sum(map(len, common))
-    if total < FEWEST_TRANSITIONS:
+    lengths = np.concatenate([np.bincount(one.run_numbers)[one.run_numbers] for one in footages])
+    delays = candidate_delays(np.median(lengths), max_delay)
+    pairings = [[footage.pair(delay) for delay in delays] for footage in footages]
+    common = [reduce(np.intersect1d, (rows for rows, _ in pairs)) for pairs in pairings]
+    if (total := sum(map(len, common))) < FEWEST_TRANSITIONS:
         raise InputError(
             f"Estimating the delay takes {FEWEST_TRANSITIONS} transitions away from any gap or "
             f"end, and there are {total}. Record for longer, or give the delay."
@@ -114,28 +101,16 @@ def _common_transitions(
     # A random share, since a fixed stride could fall in step with periodic commands.
     rng = np.random.default_rng(0)
     chosen = [rows[rng.random(len(rows)) < MOST_TRANSITIONS / total] for rows in common]
-    pixels = np.sort(rng.permutation(prod(recordings[0].frames.shape[1:]))[:MOST_PIXELS])
-    before, after = (
-        np.array(
-            [
-                frame.ravel()[pixels]
-                for one, rows in zip(recordings, chosen, strict=True)
-                for frame in frames_at(one.frames, rows + step)
-            ],
-            dtype=np.float32,
-        )
-        for step in (0, 1)
-    )
-    commands = [
-        np.concatenate(
-            [
-                given[np.searchsorted(rows, keep)]
-                for (rows, given), keep in zip(at_delay, chosen, strict=True)
-            ]
-        )
-        for at_delay in zip(*pairings, strict=True)
-    ]
-    return before, after, commands
+    pixels = np.sort(rng.permutation(prod(footages[0].frames.shape[1:]))[:MOST_PIXELS])
+    before, after, commands = list[Frame](), list[Frame](), []
+    for footage, pairs, own in zip(footages, pairings, chosen, strict=True):
+        before += (frame.ravel()[pixels] for frame in frames_at(footage.frames, own))
+        after += (frame.ravel()[pixels] for frame in frames_at(footage.frames, own + 1))
+        commands.append([given[rows.searchsorted(own)] for rows, given in pairs])
+    n_cells = int(np.clip(len(before) // SAMPLES_PER_CELL, 4, MOST_CELLS))
+    cells = _cells(np.concatenate(np.hstack(commands)), n_cells).reshape(len(delays), -1)
+    features, change = _probe(np.array(before, np.float32), np.array(after, np.float32))
+    return DelayCurve(delays, np.array([_held_out_error(features, change, c) for c in cells]))
 
 
 def _cells(commands: NDArray[Any], n_cells: int) -> Ints:

@@ -12,9 +12,10 @@ from reafference.errors import InputError
 from reafference.forward.commands import is_discrete
 from reafference.forward.frames import (
     Frames,
+    as_frames,
     converted,
     in_turn,
-    reduced_frame,
+    resized,
     size_text,
     without_colour,
 )
@@ -74,6 +75,19 @@ class Footage:
     notes: Sequence[str] = ()
 
     @classmethod
+    def of_arrays(
+        cls,
+        frames: Frames,
+        commands: ArrayLike,
+        groups: ArrayLike | None,
+        *clocks: ArrayLike | None,
+    ) -> "Footage":
+        """`clocks` are the times of frames and of commands: numbers, or date-times."""
+        times, command_times = (None if one is None else _as_stamps(one) for one in clocks)
+        labels = None if groups is None else np.asarray(groups)
+        return cls(frames, np.asarray(commands), times, command_times, labels)
+
+    @classmethod
     def of_triplets(cls, before: Frames, after: Frames, commands: NDArray[Any]) -> "Footage":
         if before.shape != after.shape:
             raise InputError(f"before has shape {before.shape} but after has shape {after.shape}.")
@@ -91,13 +105,14 @@ class Footage:
                     "frames must be numbers of shape (samples, pixels) or (samples, height, "
                     f"width), not {self.frames.dtype} of shape {self.frames.shape}."
                 )
-            _require_finite(self.frames, "frames")
+            as_frames(self.frames, "frames")
         recordings(len(self.frames), self.groups)
         if self.commands.ndim not in (1, 2):
             raise InputError(
                 f"commands must be one label or vector per row, not of shape {self.commands.shape}."
             )
-        _require_finite(self.commands, "commands")
+        if self.commands.dtype.kind == "f":
+            as_frames(self.commands, "commands")
         if self.times is not None:
             _require_stamps(self.times, "times", len(self.frames), "frames")
         if self.command_times is None:
@@ -123,6 +138,12 @@ class Footage:
         return self.period if self.in_seconds else None
 
     @property
+    def origin(self) -> dict[str, Any]:
+        """What a `Camera` keeps of this."""
+        names = "source_shape", "command_names", "camera_name", "sensor_names"
+        return {name: getattr(self, name) for name in names} | {"period": self.seconds_apart}
+
+    @property
     def description(self) -> str:
         """What must be equal for two inputs to train one model."""
         count = self.commands.reshape(len(self.commands), -1).shape[1]
@@ -134,7 +155,7 @@ class Footage:
         """With frames that are brought to `shape` as they are read, and to `grey` if asked."""
         if (self.frames.shape[1:] if grey else self.frames.shape[1:3]) == shape:
             return self
-        frames = converted(self.frames, lambda frame: reduced_frame(frame, shape, grey))
+        frames = converted(self.frames, lambda frame: resized(frame, shape, grey))
         positions = self.positions if shape == self.source_shape else None
         return replace(self, frames=frames, reduced_from=self.source_shape, positions=positions)
 
@@ -206,34 +227,16 @@ class Footage:
         return (np.array(sums) / (end - start)).T.reshape(-1, *self.commands.shape[1:])
 
 
-def as_times(
-    times: ArrayLike | None, command_times: ArrayLike | None
-) -> tuple[Floats | None, Floats | None]:
-    """Stamps as floats, in their own unit; date-times become seconds."""
-    converted: list[Floats | None] = []
-    for clock in (times, command_times):
-        stamps = None if clock is None else np.asarray(clock)
-        if stamps is not None and stamps.dtype.kind == "M":
-            stamps = (stamps - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        if stamps is not None and stamps.dtype.kind not in "iuf":
-            raise InputError(f"Times must be numbers or date-times, not {stamps.dtype}.")
-        converted.append(None if stamps is None else stamps.astype(float))
-    return converted[0], converted[1]
-
-
-def _require_finite(values: NDArray[Any], name: str) -> None:
-    if values.dtype.kind == "f":
-        axes = tuple(range(1, values.ndim))
-        finite = np.isfinite(values.min(axes, initial=0)) & np.isfinite(values.max(axes, initial=0))
-        if not finite.all():
-            cure = " Fill missing readings from their neighbours, or with the sensor's limit."
-            raise InputError(
-                f"{name} holds NaN or infinity, first in row {finite.argmin()}."
-                + cure * (name == "frames")
-            )
+def _as_stamps(clock: ArrayLike) -> Floats:
+    stamps = np.asarray(clock)
+    if stamps.dtype.kind == "M":
+        return (stamps - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    if stamps.dtype.kind not in "iuf":
+        raise InputError(f"Times must be numbers or date-times, not {stamps.dtype}.")
+    return stamps.astype(float)
 
 
 def _require_stamps(stamps: Floats, name: str, count: int, of: str) -> None:
     if stamps.shape != (count,):
         raise InputError(f"There are {count} {of}, but {name} has the shape {stamps.shape}.")
-    _require_finite(stamps, name)
+    as_frames(stamps, name)

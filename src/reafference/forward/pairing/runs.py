@@ -4,13 +4,16 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reafference.forward.frames import Frame, frames_at
 from reafference.forward.pairing.footage import Footage
+from reafference.numerics.arrays import Bools
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +57,21 @@ def excerpt(runs: Sequence[Run], most: int, piece: int = 250) -> list[Run]:
         for run in runs
         for start in range(0, len(run) - 1, piece)
     ]
-    count = max(len(pieces) * most // total, 1)
-    return [pieces[place] for place in np.linspace(0, len(pieces) - 1, count).astype(int)]
+    return spread(pieces, max(len(pieces) * most // total, 1))
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """Up to `count` of the items, evenly from first to last."""
+    return [items[place] for place in np.unique(np.linspace(0, len(items) - 1, count).astype(int))]
+
+
+def parts_of(runs: Sequence[Run], chosen: Bools) -> list[Run]:
+    """The stretches of `runs` whose transitions are `chosen`."""
+    parts, ends = [], np.cumsum([len(run) - 1 for run in runs])
+    for run, own in zip(runs, np.split(chosen, ends), strict=False):
+        edges = np.flatnonzero(np.diff(np.r_[False, own, False]))
+        parts += [run.part(start, stop + 1) for start, stop in edges.reshape(-1, 2)]
+    return parts
 
 
 def played(runs: Sequence[Run]) -> Iterator[tuple[Run, Iterator[Frame]]]:

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from reafference.errors import InputError
 from reafference.forward.frames import stacked
-from reafference.forward.pairing.delay import MAX_DELAY, check_delay, delay_curve
-from reafference.forward.pairing.footage import Footage, as_times
+from reafference.forward.pairing.delay import MAX_DELAY, DelayCurve, check_delay, delay_curve
+from reafference.forward.pairing.footage import Footage
 from reafference.numerics.arrays import Bools, Ints
-
-if TYPE_CHECKING:
-    from reafference.forward.pairing.delay import DelayCurve
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +37,15 @@ class Transitions:
     _: KW_ONLY
     delay: int = 0
     rows: Ints = field(default_factory=lambda: np.empty(0, int))
-    curve: "DelayCurve | None" = None
+    curve: DelayCurve | None = None
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         """Before, after and commands, so that ``model.fit(*t)`` works."""
         return iter((self.before, self.after, self.commands))
+
+    def flat(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Before and after, with a row for each frame."""
+        return self.before.reshape(len(self.before), -1), self.after.reshape(len(self.after), -1)
 
     def take(self, rows: Ints | Bools | slice) -> "Transitions":
         return Transitions(*(part[rows] for part in self))
@@ -97,10 +98,8 @@ def transitions(
     >>> t.delay, t.before.shape
     (3, (496, 32))
     """
-    labels = None if groups is None else np.asarray(groups)
-    whole = Footage(
-        np.asarray(frames), np.asarray(commands), *as_times(times, command_times), labels
-    )
+    check_delay(delay, max_delay)
+    whole = Footage.of_arrays(np.asarray(frames), commands, groups, times, command_times)
     return pair_footages([whole], delay, max_delay)
 
 
@@ -108,29 +107,22 @@ def pair_footages(
     footages: Sequence[Footage], delay: int | Literal["auto"] = "auto", max_delay: int = MAX_DELAY
 ) -> Transitions:
     """The transitions of several inputs, in memory. Their rows are counted one after another."""
-    check_delay(delay, max_delay)
     curve = None
     if footages[0].is_triplets:
         delay = 0
     elif delay == "auto":
         curve = delay_curve(footages, max_delay)
         delay = curve.best()
-    rows, commands = zip(*(footage.pair(delay) for footage in footages), strict=True)
+    rows, given = zip(*(footage.pair(delay) for footage in footages), strict=True)
     starts = np.cumsum([0, *(len(footage.frames) for footage in footages)])
-    if not any(map(len, rows)):
+    all_rows = np.concatenate([own + start for own, start in zip(rows, starts, strict=False)])
+    if not len(all_rows):
         raise InputError(
             f"At a delay of {delay}, no two successive frames of the {starts[-1]} have a command. "
             "Check the recording's length, and that frames and commands share a clock."
         )
-    before, after = (
-        _joined([stacked(one.frames, own + step) for one, own in zip(footages, rows, strict=True)])
-        for step in (0, 1)
-    )
-    all_rows = np.concatenate([own + start for own, start in zip(rows, starts, strict=False)])
-    return Transitions(
-        before, after, np.concatenate(commands), delay=int(delay), rows=all_rows, curve=curve
-    )
-
-
-def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+    used = [(one.frames, own) for one, own in zip(footages, rows, strict=True) if len(own)]
+    sides = ([stacked(frames, own + step) for frames, own in used] for step in (0, 1))
+    before, after = (np.concatenate(parts) if parts[1:] else parts[0] for parts in sides)
+    commands = np.concatenate(given)
+    return Transitions(before, after, commands, delay=int(delay), rows=all_rows, curve=curve)

@@ -1,6 +1,8 @@
 """From a motor command to the trained predictors that answer for it, each with its weight."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -176,6 +178,14 @@ class Actions(Frozen, kind="command_actions"):
         steps = np.array([max(len(axis) - 1, 1) for axis in self._axes])
         margin = (high - low) / (2 * steps) + _rounding(low, high)
         return low - margin, high + margin
+
+
+@contextmanager
+def ignoring_range() -> Iterator[None]:
+    """Silence the warning about far-off commands, where they are held out or reported already."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* far outside the training range")
+        yield
 
 
 def rest_reach(space: Actions | Knots, rest: Floats) -> Floats:

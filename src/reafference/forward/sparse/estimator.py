@@ -7,18 +7,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from reafference.errors import InputError
 from reafference.forward.commands import as_commands
-from reafference.forward.frames import as_frames
+from reafference.forward.estimator import ForwardEstimator
+from reafference.forward.frames import as_frames, later_frames
+from reafference.forward.pairing.transitions import Transitions
 from reafference.forward.sparse.actions import Knots
 from reafference.forward.sparse.model import FrozenForward, FrozenSparse
-from reafference.forward.sparse.problem import Regression, solve_actions, solve_with_offsets
+from reafference.forward.sparse.problem import Problem, solve_actions, solve_with_offsets
 from reafference.forward.sparse.resolution import Probe, command_space
 from reafference.forward.sparse.rest import resting_commands, resting_options
-from reafference.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     pass
@@ -28,23 +27,13 @@ if TYPE_CHECKING:
 MAX_PIXELS = 16_384
 
 
-class ForwardEstimator(BaseEstimator):
-    """An estimator of the next frame, whose result is the frozen `model_`."""
+class PerActionEstimator(ForwardEstimator):
+    """What the paper's two estimators share: a predictor for each action or knot."""
 
     command_type: str
     n_knots: int | Sequence[int] | None
     n_jobs: int | None
     model_: FrozenForward
-
-    def predict(self, before: ArrayLike, commands: ArrayLike) -> Floats:
-        """The frames expected after `commands`, in the shape and units of `before`."""
-        check_is_fitted(self, "model_")
-        return self.model_.predict(before, commands)
-
-    def score(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> float:
-        """Minus the mean squared error per pixel, so that higher is better."""
-        check_is_fitted(self, "model_")
-        return -self.model_.error(before, after, commands)
 
     @property
     def actions_(self) -> NDArray[Any]:
@@ -57,11 +46,14 @@ class ForwardEstimator(BaseEstimator):
         space = self.model_.commands
         return space.shape if isinstance(space, Knots) else None
 
-    def _samples(
-        self, before: Any, after: Any, checked: Any, commands: ArrayLike, pattern_share: float
-    ) -> Regression:
+    def same_commands(self) -> dict[str, Any]:
+        """The parameters that give another fit the same actions or knots, without a search."""
+        kind = "continuous" if self.n_knots_ else "discrete"
+        return {"command_type": kind, "n_knots": self.n_knots_}
+
+    def _problem(self, given: Transitions, commands: ArrayLike, pattern_share: float) -> Problem:
         """What `check_triplets` made of the frames and `commands`, in a space that suits them."""
-        flat = before.reshape(len(before), -1), after.reshape(len(after), -1)
+        flat, checked = given.flat(), given.commands
         resting, *others = resting_options(*flat, pattern_share)
         whole = np.ndim(commands) == 1 and np.asarray(commands).dtype.kind in "iu"
         probe = partial(Probe, *flat, checked, self.n_jobs)
@@ -69,14 +61,14 @@ class ForwardEstimator(BaseEstimator):
             checked, whole, self.command_type, self.n_knots, partial(probe, resting)
         )
         if not others:
-            return Regression(*flat, checked, space, resting)
+            return Problem(*flat, checked, space, resting)
         error, other_error = (probe(level).error(space) for level in (resting, others[0]))
         if other_error < 0.95 * error:
             resting, error = others[0], other_error
-        return Regression(*flat, checked, space, resting, probe_error=error)
+        return Problem(*flat, checked, space, resting, probe_error=error)
 
 
-class SparseForwardModel(ForwardEstimator):
+class SparseForwardModel(PerActionEstimator):
     """Predict each pixel of the next frame as a non-negative mix of a few pixels of this one.
 
     For each action m this is Eq. 2 of Cardoso et al., min ‖𝔓ᵐ I₀ᵐ − I₁ᵐ‖² over 𝔓ᵐ ≥ 0. Continuous
@@ -134,24 +126,24 @@ class SparseForwardModel(ForwardEstimator):
             Of any real type and in any unit.
         commands : array-like of shape (samples,) or (samples, dims)
         """
-        before, after, checked = check_triplets(before, after, commands)
-        samples = self._samples(before, after, checked, commands, pattern_share=1.0)
-        resting, offsets = samples.resting, None
-        if resting is not None and _needs_offsets(samples, self.n_jobs):
-            predictors, offsets = solve_with_offsets(samples.shares(), self.n_jobs)
+        given = check_triplets(before, after, commands)
+        problem = self._problem(given, commands, pattern_share=1.0)
+        resting, offsets = problem.resting, None
+        if resting is not None and _needs_offsets(problem, self.n_jobs):
+            predictors, offsets = solve_with_offsets(problem.shares(), self.n_jobs)
             offsets += np.array([predictor @ resting for predictor in predictors]) - resting
         else:
-            predictors = solve_actions(samples.shares(), resting, self.n_jobs)
+            predictors = solve_actions(problem.shares(), resting, self.n_jobs)
         stacked = sparse.vstack(predictors, format="csr", dtype=np.float32)
         self.model_ = FrozenSparse(
-            before.shape[1:],
-            samples.space,
+            given.before.shape[1:],
+            problem.space,
             resting,
             weights=stacked.data,
             sources=stacked.indices.astype(np.uint32),
             starts=stacked.indptr.astype(np.uint32),
             offsets=offsets,
-            rest=resting_commands(samples),
+            rest=resting_commands(problem),
         )
         return self
 
@@ -163,34 +155,29 @@ class SparseForwardModel(ForwardEstimator):
         return [stacked[start : start + size] for start in range(0, stacked.shape[0], size)]
 
 
-def _needs_offsets(samples: Regression, n_jobs: int | None) -> bool:
+def _needs_offsets(problem: Problem, n_jobs: int | None) -> bool:
     """Whether commands add a pattern of their own, as bending a limb does to its skin."""
-    probe = Probe(samples.before, samples.after, samples.commands, n_jobs, samples.resting)
-    plain = samples.probe_error or probe.error(samples.space)
-    return probe.error(samples.space, with_offsets=True) < 0.95 * plain
+    probe = Probe(problem.before, problem.after, problem.commands, n_jobs, problem.resting)
+    plain = problem.probe_error or probe.error(problem.space)
+    return probe.error(problem.space, with_offsets=True) < 0.95 * plain
 
 
 class NoChange(SparseForwardModel):
     """Predicts each frame to stay as it is. A detector still learns its errors for each command."""
 
     def fit(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Self:
-        before, after, checked = check_triplets(before, after, commands)
-        space = self._samples(before, after, checked, commands, pattern_share=1.0).space
-        starts = np.arange(len(space.values) * before[0].size + 1, dtype=np.uint32)
-        weights = np.ones(len(starts) - 1, np.float32)
-        self.model_ = FrozenSparse(
-            before.shape[1:], space, None, weights, starts[:-1] % before[0].size, starts
-        )
+        given = check_triplets(before, after, commands)
+        space, frame = self._problem(given, commands, pattern_share=1.0).space, given.before[0]
+        starts = np.arange(len(space.values) * frame.size + 1, dtype=np.uint32)
+        weights, sources = np.ones(len(starts) - 1, np.float32), starts[:-1] % frame.size
+        self.model_ = FrozenSparse(frame.shape, space, None, weights, sources, starts)
         return self
 
 
-def check_triplets(
-    before: ArrayLike, after: ArrayLike, commands: ArrayLike
-) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+def check_triplets(before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> Transitions:
     """The three as finite arrays of matching shapes. Frames keep their shape and type."""
-    before, after = as_frames(before, "before"), as_frames(after, "after")
-    if before.shape != after.shape:
-        raise InputError(f"before has shape {before.shape} but after has shape {after.shape}.")
+    before = as_frames(before, "before")
+    after = later_frames(after, before.shape)
     if before.ndim < 2 or not before.size:
         raise InputError(
             "Frames need the shape (samples, pixels) or (samples, height, width), with at least "
@@ -204,4 +191,4 @@ def check_triplets(
     commands = as_commands(commands)
     if len(commands) != len(before):
         raise InputError(f"There are {len(before)} frames but {len(commands)} commands.")
-    return before, after, commands
+    return Transitions(before, after, commands)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from reafference.core.frozen import Frozen
 from reafference.errors import InputError
-from reafference.forward.frames import as_frames, blocks
+from reafference.forward.frames import as_frames, blocks, later_frames, mean_square
 from reafference.forward.sparse.actions import Actions, Knots, rest_reach
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.jit import kernel
@@ -63,18 +63,13 @@ class FrozenForward(Frozen):
     def error(self, before: ArrayLike, after: ArrayLike, commands: ArrayLike) -> float:
         """The mean squared error per pixel of predicting `after`."""
         frames, index, weight, shape = self.checked(before, commands)
-        after = as_frames(after, "after")
-        if after.shape != shape or not len(frames):
-            raise InputError(
-                f"before and after need the same shape, with a frame or more; "
-                f"got {shape} and {after.shape}."
-            )
-        after, total = after.reshape(frames.shape), 0.0
+        after, total = later_frames(after, shape).reshape(frames.shape), 0.0
+        if not len(frames):
+            raise InputError("There are no frames to take the error of.")
         for block in blocks(*frames.shape):
             predicted: Floats = np.empty(frames[block].shape, _working_type(frames))
             self.predict_block(frames[block], index[block], weight[block], predicted)
-            missed = np.subtract(predicted, after[block], dtype=np.float64)
-            total += float(np.vdot(missed, missed))
+            total += mean_square(predicted, after[block]) * predicted.size
         return total / frames.size
 
     @property
@@ -217,7 +212,13 @@ def _add_rest(
 
 @kernel
 def _apply_sparse(
-    weights: Any, sources: Any, starts: Any, frames: Any, index: Any, weight: Any, after: Any
+    weights: Floats,
+    sources: Ints,
+    starts: Ints,
+    frames: Floats,
+    index: Ints,
+    weight: Floats,
+    after: Floats,
 ) -> None:
     n_pixels = frames.shape[1]
     for sample in range(len(frames)):

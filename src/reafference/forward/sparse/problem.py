@@ -56,7 +56,7 @@ class Share:
 
 
 @dataclass(frozen=True, eq=False)
-class Regression(Transitions):
+class Problem(Transitions):
     """Flat transitions with checked commands, shared out among the actions of a `space`."""
 
     space: Actions | Knots

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from reafference.errors import InputError, require_counts
 from reafference.forward.commands import distinct, mostly_shared
 from reafference.forward.sparse.actions import Actions, Knots
-from reafference.forward.sparse.problem import Regression, solve_actions, solve_with_offsets
+from reafference.forward.sparse.problem import Problem, solve_actions, solve_with_offsets
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.folds import dealt_folds
 
@@ -158,18 +158,18 @@ class Probe:
         return dealt_folds(space.locate(self._commands)[0][:, 0], _FOLDS, _FOLDS)
 
     def _error(self, space: Actions | Knots, folds: Ints, with_offsets: bool = False) -> float:
-        samples = Regression(self._before, self._after, self._commands, space, None)
+        problem = Problem(self._before, self._after, self._commands, space, None)
         total = 0.0
         for fold in range(min(-(-_HELD_OUT_ROWS * _FOLDS // len(folds)), _FOLDS)):
             held = np.flatnonzero(folds == fold)
-            shares = samples.shares(np.flatnonzero(folds != fold))
+            shares = problem.shares(np.flatnonzero(folds != fold))
             if with_offsets:
                 predictors, offsets = solve_with_offsets(shares, self._n_jobs)
             else:
                 predictors = solve_actions(shares, None, self._n_jobs)
                 offsets = np.zeros(len(shares))
             missed = self._after.astype(float)
-            for action, (rows, weights) in enumerate(samples.members(held)):
+            for action, (rows, weights) in enumerate(problem.members(held)):
                 predicted = (predictors[action] @ self._before[rows].T).T + offsets[action]
                 missed[rows] -= predicted * weights[:, None]
             total += np.square(missed[held]).sum()

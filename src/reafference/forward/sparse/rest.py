@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from reafference.forward.frames import typical_rows
 from reafference.forward.sparse.actions import Actions, rest_reach
-from reafference.forward.sparse.problem import Regression, live_pixels
+from reafference.forward.sparse.problem import Problem, live_pixels
 from reafference.forward.sparse.resolution import Probe
 from reafference.numerics.arrays import Floats, Ints
 
@@ -28,40 +28,40 @@ SLIGHT = 0.25
 FEWEST_PROBED, MOST_PROBED = 20, 500
 
 
-def resting_commands(samples: Regression) -> NDArray[Any] | None:
+def resting_commands(problem: Problem) -> NDArray[Any] | None:
     """The actions under which nothing but noise changes; or zero, unless the samples show more."""
-    step = samples.before.shape[1] // 64 | 1
-    moved = np.subtract(samples.after[:, ::step], samples.before[:, ::step], dtype=float)
+    step = problem.before.shape[1] // 64 | 1
+    moved = np.subtract(problem.after[:, ::step], problem.before[:, ::step], dtype=float)
     changes = np.vecdot(moved, moved) / moved.shape[1]
-    contrast = typical_rows(samples.before, 64).var(axis=1).mean()
+    contrast = typical_rows(problem.before, 64).var(axis=1).mean()
     small = max(OF_CHANGE * changes.mean(), OF_CONTRAST * contrast)
 
     def is_still(rows: Ints) -> bool:
         if len(rows) < FEWEST_PROBED:
             return bool(changes[rows].mean() <= OF_CHANGE * changes.mean())
-        before, after, _ = samples.take(rows).thinned(MOST_PROBED)
+        before, after, _ = problem.take(rows).thinned(MOST_PROBED)
         change = changes[rows].mean()
         # One scene in a noisy sensor differs no more over an hour than from frame to frame.
         is_one_scene = before.var(axis=0, dtype=float).mean() <= change <= NOISY_SCENE * contrast
         is_noise = change <= small or is_one_scene
         if not is_noise and change > SLIGHT * changes.mean():
             return False
-        probe = Probe(before, after, np.zeros((len(before), 1)), 1, samples.resting)
+        probe = Probe(before, after, np.zeros((len(before), 1)), 1, problem.resting)
         return probe.change <= (NOISE_GAIN if is_noise else 1) * probe.error(
             Actions(np.zeros((1, 1)))
         )
 
-    if isinstance(samples.space, Actions):
-        actions = samples.corners[0][:, 0]
+    if isinstance(problem.space, Actions):
+        actions = problem.corners[0][:, 0]
         means = np.bincount(actions, changes) / np.bincount(actions)
         stillest = np.flatnonzero(
             means <= min(2 * means.min(), max(SLIGHT * changes.mean(), NOISY_SCENE * contrast))
         )
         still = [action for action in stillest if is_still(np.flatnonzero(actions == action))]
-        return samples.space.values[still] if still else None
-    zero = np.zeros((1, samples.commands.shape[1]))
-    near = (np.abs(samples.commands) < rest_reach(samples.space, zero)).all(axis=1)
-    distances = np.abs(samples.commands / (np.ptp(samples.commands, axis=0) + 1e-30)).max(axis=1)
+        return problem.space.values[still] if still else None
+    zero = np.zeros((1, problem.commands.shape[1]))
+    near = (np.abs(problem.commands) < rest_reach(problem.space, zero)).all(axis=1)
+    distances = np.abs(problem.commands / (np.ptp(problem.commands, axis=0) + 1e-30)).max(axis=1)
     nearest = np.sort(distances.argsort()[: max(near.sum(), FEWEST_PROBED)])
     return zero if not near.any() or is_still(nearest) else None
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from reafference.errors import InputError
 from reafference.forward.frames import Frame, Frames, LazyFrames, size_text, without_colour
-from reafference.forward.pairing.footage import Footage, as_times
+from reafference.forward.pairing.footage import Footage
 from reafference.logs.video.options import choose_names
 from reafference.numerics.arrays import Floats, Ints
 
@@ -37,7 +37,7 @@ def read_npz(path: Path, channels: Sequence[str] | None) -> Footage:
             )
         commands, names = _chosen(path, file["commands"], file.get("command_names"), channels)
         clock = next((key for key in CLOCK_KEYS if key in keys), "times")
-        times, command_times = as_times(file.get(clock), file.get("command_times"))
+        clocks = file.get(clock), file.get("command_times")
         groups, positions = file.get("groups"), file.get("positions")
     if {"before", "after"} <= keys:
         before, after = _open_array(path, "before"), _open_array(path, "after")
@@ -48,7 +48,7 @@ def read_npz(path: Path, channels: Sequence[str] | None) -> Footage:
             )
         footage = Footage.of_triplets(before, after, commands)
     else:
-        footage = Footage(_open_array(path, "frames"), commands, times, command_times, groups)
+        footage = Footage.of_arrays(_open_array(path, "frames"), commands, groups, *clocks)
     if positions is not None:
         positions = _as_positions(path, positions, prod(footage.source_shape))
     unused = sorted(keys - KEYS - {clock})
