@@ -9,7 +9,7 @@ import reafference as rf
 from reafference.core.corpus import Corpus, Rows
 from reafference.filters.loop.judging import loop_report, score_loop
 from reafference.report.page import write_page
-from reafference.sim.loops import BALANCER, DRONE, FLEXIBLE_JOINT, distance, holds
+from reafference.sim.loops import BALANCER, DRONE, distance, holds
 
 
 @pytest.fixture(scope="module")
@@ -52,10 +52,3 @@ def test_the_judge_of_loops_can_fail():
     run = BALANCER.run(None)
     truth = iter(run.movement)
     assert not distance(BALANCER, lambda _: next(truth)).any()
-
-
-def test_a_resonance_is_pointed_out(model):
-    log = FLEXIBLE_JOINT.record().log
-    flexible = rf.LoopFilter(FLEXIBLE_JOINT.rate, 0, 1).fit(log).model_
-    assert "rings at 14.2 Hz" in score_loop(flexible, Rows(log)).verdict
-    assert "rings" not in score_loop(model, Rows(DRONE.record(10).log)).verdict

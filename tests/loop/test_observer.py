@@ -11,9 +11,7 @@ from scipy import linalg
 
 import reafference as rf
 from benchmarks.in_c import HAS_CORTEX, NEEDS_CORTEX, instructions, run_header
-from reafference.filters.loop import design
 from reafference.filters.loop.noise import Noise
-from reafference.filters.loop.observer import Observer
 from reafference.filters.loop.plant import Plant
 from reafference.sim.loops import BALANCER, DRONE, QUADCOPTER
 
@@ -32,22 +30,13 @@ def damaged(log):
     return log
 
 
-def test_it_is_the_kalman_filter_when_the_errors_change_has_no_weight(monkeypatch):
-    monkeypatch.setattr(design, "_CORNERS", (1e9, 1e9))
-    monkeypatch.setattr(design, "_LOAD_MARGINS", (1, 1))
+def test_its_poles_are_the_kalman_filters():
     plant = Plant(np.array([1, 0.05, -0.001]), np.array([0.002]), 0.0, np.ones(1))
-    coefficients = design.design(plant, Noise(np.array([0, 1e-7]), 1.0, ()))
-    observer = Observer(2, 0, (1,), np.ones(1), 0, coefficients, np.array([-np.inf, np.inf]))
-    forward = np.eye(3) + np.array([[0, 1, 0], [0.001, -0.05, 1], [0, 0, 0]])
-    spread = linalg.solve_discrete_are(forward.T, np.eye(3, 1), np.diag([0, 0, 1e-7]), [[1.0]])
-    readings, state, expected = np.r_[0, np.random.default_rng(0).normal(size=500)], np.zeros(3), []
-    for reading in readings:
-        state = forward @ state
-        state += spread[0] / (spread[0, 0] + 1) * (reading - state[0])
-        expected.append(state[0])
-    np.testing.assert_allclose(
-        observer.transform(np.c_[readings, 0 * readings])[:, 0], expected, atol=1e-8
-    )
+    forward, sensed = np.eye(3) + np.array([[0, 1, 0], [0.001, -0.05, 1], [0, 0, 0]]), np.eye(1, 3)
+    spread = linalg.solve_discrete_are(forward.T, sensed.T, np.diag([0, 0, 1e-7]), [[1.0]])
+    corrected = np.eye(3) - spread[:, :1] / (spread[0, 0] + 1) @ sensed
+    poles = Noise(np.array([0, 1e-7]), 1.0, ()).kalman_poles(plant)
+    np.testing.assert_allclose(np.poly(1 + poles), np.poly(corrected @ forward), atol=1e-9)
 
 
 def test_commanded_movement_passes_unchanged():

@@ -16,9 +16,9 @@ from reafference.core.corpus import Corpus, Rows
 from reafference.core.inputs import Inputs
 from reafference.core.model_file import save
 from reafference.errors import InputError
-from reafference.filters.judging import FilterReport, filter_report
+from reafference.filters.judging import filter_report
 from reafference.filters.loop.estimator import UnidentifiedError
-from reafference.filters.loop.judging import LoopReport, loop_report
+from reafference.filters.loop.judging import loop_report
 from reafference.filters.loop.model import LoopModel
 from reafference.logs.fleet import Fleet
 from reafference.report.page import Code, Section, Verdict, write_page
@@ -60,9 +60,6 @@ def fit_logs(
         inputs = _measured(logs, asked)
         recipe = asked.settled(asked.for_filter(logs), inputs)
     is_for_filter = asked.targets and not (keep_channels or asked.contacts or asked.falls)
-    if recipe.method == "loop" and is_for_filter:
-        corpus = _narrowed(corpus, {*recipe.targets, *recipe.commands})
-        inputs = _measured(corpus, recipe)
     with watched("Learning the filter") as logs:
         upright = recipe.for_filter(logs)
         try:
@@ -73,9 +70,12 @@ def fit_logs(
             # Nothing asked for a loop, and no plant bears it out. This filter warns of feedback.
             recipe = replace(asked, method="guided")
             model = recipe.filter(upright, inputs)
-        report: FilterReport | LoopReport
         if isinstance(model, LoopModel):
-            report = loop_report(model, upright)
+            if is_for_filter:
+                corpus = _narrowed(corpus, {*recipe.targets, *recipe.commands})
+                inputs = _measured(corpus, recipe)
+                model = model.narrowed(inputs)
+            report = loop_report(model, recipe.for_filter(corpus))
             corpus = corpus.derive(partial(_as_sent, model), corpus.has_y)
         else:
             report = filter_report(model, upright, recipe.cutoff)

@@ -24,7 +24,7 @@ Method = Literal["guided", "loop", "slowest"]
 
 _SETTINGS: dict[Method, set[str]] = {
     "guided": {"cutoff", "references", "derivative", "ahead"},
-    "loop": {"smoothness", "limits", "derivative", "ahead"},
+    "loop": {"smoothness", "limits", "same_row", "derivative", "ahead"},
     "slowest": {"cutoff"},
 }
 
@@ -44,6 +44,7 @@ class Recipe:
     cutoff: float | None = None
     smoothness: float | None = None
     limits: tuple[float, float] | None = None
+    same_row: bool | None = None
     derivative: bool = False
     ahead: float = 0.0
     references: tuple[str, ...] = ()
@@ -148,6 +149,7 @@ class Recipe:
                 self.commands,
                 smoothness=self.smoothness or 1.0,
                 limits=self.limits,
+                same_row=self.same_row,
                 derivative=self.derivative,
                 ahead=self.ahead,
             )

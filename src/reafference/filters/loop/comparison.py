@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reafference.filters.classic import BUTTERWORTH, HIGHEST_CUTOFF, NOTCHED, Classic, descend
-from reafference.filters.loop.doubt import Excitation
+from reafference.filters.loop.evidence import Evidence
 from reafference.filters.loop.model import Axis
 from reafference.filters.loop.noise import fit_noise
 from reafference.filters.loop.plant import Plant
@@ -31,6 +31,10 @@ class AxisComparison:
     rate: float
     axis: Axis
     spectra: Spectra
+
+    @property
+    def column(self) -> int:
+        return self.axis.observer.target
 
     @property
     def plant(self) -> Plant:
@@ -67,11 +71,11 @@ class AxisComparison:
         """Its variance in each band."""
         return self.unexplained * self.noise_share.mean(axis=1)
 
-    def error(self, response: Complexes | float) -> float:
-        """The RMS distance of a filter of the reading alone from the true signal."""
+    def error(self, from_reading: Complexes | float, from_mix: Complexes | float = 0.0) -> float:
+        """The RMS distance from the true signal, of a filter with these responses."""
         share = self.noise_share
-        apart = self.power(response - 1 + share, -share * self.plant.response(NODES))
-        return float(np.sqrt(apart.sum() + self._unknowable))
+        apart = self.power(from_reading - 1 + share, from_mix - share * self.plant.response(NODES))
+        return float(np.sqrt(apart.sum() + self.noise @ (1 - share.mean(axis=1))))
 
     def passed(self, response: Complexes, differenced: bool = False) -> float:
         """The share of the noise's RMS, or of its rate of change's, that gets through."""
@@ -107,13 +111,7 @@ class AxisComparison:
 
     @cached_property
     def own_error(self) -> float:
-        """The loop filter's, to which the commanded movement adds nothing."""
-        apart = abs(self.axis.observer.responses(NODES)[0] - 1 + self.noise_share) ** 2
-        return float(np.sqrt(self.unexplained @ apart.mean(axis=1) + self._unknowable))
-
-    @property
-    def _unknowable(self) -> float:
-        return float(self.noise @ (1 - self.noise_share.mean(axis=1)))
+        return self.error(*self.axis.observer.responses(NODES))
 
     @property
     def best_classic(self) -> Classic:
@@ -136,7 +134,5 @@ class AxisComparison:
         gain = float(_GAINS[np.argmin(costs[1:])])
         scaled = replace(self.plant, numerator=gain * self.plant.numerator)
         return (
-            gain
-            if Excitation.of(self.spectra, scaled).shows_plant(costs[0] - costs.min())
-            else None
+            gain if Evidence.of(self.spectra, scaled).shows_plant(costs[0] - costs.min()) else None
         )

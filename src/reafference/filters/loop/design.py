@@ -1,90 +1,70 @@
-"""The observer of one axis, from its plant and its noise.
+"""The observer of one axis.
 
-The output is ``G u + H (y − G u)``. If the plant G is right, commanded movement passes with no lag
-and the loop is as stable as with no filter, whatever H is. H is the causal Wiener filter for the
-outside movement, as a Kalman filter's would be, with more weight on the error's rate of change,
-which a derivative term amplifies. All polynomials are in δ = z − 1, highest power first.
+The output is ``W (G u + H (y − G u))``. If the plant G is right, the loop is as stable as with W
+alone, whatever H is. W is 1 unless the loop needs a filter to be stable. All polynomials are in
+δ = z − 1, highest power first.
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from reafference.filters.loop.noise import Noise
 from reafference.filters.loop.plant import Plant
 from reafference.filters.loop.spectra import Complexes
+from reafference.filters.loop.tuning import Tuning
 from reafference.numerics.arrays import Floats
 
 _Z = np.array([1.0, 1.0])
-# A plant that falls off as 1/f needs no derivative term, and one that falls off as 1/f² does. These
-# settings go by that slope at the bandwidth.
-_SLOPES = (1.2, 1.65)
-# The load is taken for this much larger than it was, which leaves room for errors in the plant.
-_LOAD_MARGINS = (5.0, 1.7)
-# Above this multiple of the bandwidth, the error's rate of change counts and not its size.
-_CORNERS = (8.0, 1.7)
 
 
-def design(plant: Plant, noise: Noise) -> Floats:
-    """An `Observer`'s coefficients."""
-    bandwidth = noise.bandwidth(plant)
-    turn = 2 * np.pi * bandwidth
-    slope = _n_below(plant.poles(rate=1), turn) - _n_below(plant.zeros(rate=1), turn)
-    margin, corner = (
-        np.exp(np.interp(slope, _SLOPES, np.log(ends))) for ends in (_LOAD_MARGINS, _CORNERS)
-    )
-    poles = _kalman_poles(plant, replace(noise, load=margin * noise.load))
-    return _placed(plant, noise, np.append(poles, np.expm1(-2 * np.pi * corner * bandwidth)))
+class Design(NamedTuple):
+    """An `Observer`'s coefficients, H's bandwidth in cycles a tick, W's name, and see `Tuning`."""
+
+    coefficients: Floats
+    bandwidth: float
+    kept: str
+    gain_if_late: float
 
 
-def _n_below(roots: Complexes, turn: float) -> float:
-    """One at that very frequency counts half, as it does for the slope."""
-    return float(np.sum(1 / (1 + abs(roots / turn) ** 2)))
+def design(tuning: Tuning, smoothness: float) -> Design | None:
+    """With the first W under which most changed plants are stable. None if G itself is not."""
+    best, most_held = None, 0
+    for kept, zeros, poles in _filters_to_keep(tuning):
+        above, below = (np.atleast_1d(np.poly(roots).real) for roots in (zeros, poles))
+        above *= below[-1] / above[-1]
+        loop = tuning.loop.behind(np.polyval(above, tuning.steps) / np.polyval(below, tuning.steps))
+        bandwidth, balance, holds = tuning.best_in(loop)
+        if holds[0] and holds.sum() > most_held:
+            poles, [free], [outside] = tuning.wiener(
+                loop, bandwidth / smoothness, np.array([balance])
+            )
+            coefficients = _coefficients(tuning.plant, np.poly(poles).real, free, above, below)
+            if_late = tuning.gain_if_late(loop, outside)
+            best = Design(coefficients, bandwidth / smoothness, kept, if_late)
+            most_held = holds.sum()
+        if most_held == len(holds):
+            break
+    return best
 
 
-def _kalman_poles(plant: Plant, noise: Noise) -> Complexes:
-    """The stable factor of the spectrum of ``y − G u``."""
-    tones, sensor = np.ones(1), np.array([noise.floor])
-    for size, resonance in noise.tones:
-        square = _squared(resonance)
-        sensor = np.polyadd(np.convolve(sensor, square), size * tones)
-        tones = np.convolve(tones, square)
-    through_plant = np.convolve(sensor, np.append(_squared(plant.denominator), 0))
-    spectrum = np.polyadd(through_plant, np.convolve(noise.load, tones))
-    x = np.roots(spectrum).astype(complex)
-    # x = −δ²/(1 + δ) has two solutions, of which one is stable.
-    both = (-x + np.array([[1], [-1]]) * np.sqrt(x * (x - 4))) / 2
-    return np.where(abs(1 + both[0]) < abs(1 + both[1]), both[0], both[1])
+def _filters_to_keep(tuning: Tuning) -> Iterator[tuple[str, Complexes, Complexes]]:
+    """The names, zeros and poles of W, in the order of their lag."""
+    yield "", np.zeros(0, complex), np.zeros(0, complex)
+    if len(ringing := tuning.plant.ringing[tuning.plant.resonances > tuning.crossover]):
+        damped = abs(ringing) * np.exp(0.75j * np.pi)
+        zeros, poles = (np.expm1(np.append(roots, roots.conj())) for roots in (ringing, damped))
+        yield "notch", zeros, poles
+    if tuning.controller.is_sure:
+        yield "old filter", *tuning.controller.old_roots
 
 
-def _placed(plant: Plant, noise: Noise, poles: Complexes) -> Floats:
-    """H is 1 at the poles of the plant and the load, and 0 at those of the vibrations.
-
-    So with S for its own poles, ``S = δ A P + z² D Q``, where ``H = z² D Q / S``.
-    """
-    settling = np.poly(poles).real
-    notches = reduce(np.convolve, [_Z, _Z, *(resonance for _, resonance in noise.tones)])
-    size, n_p = len(settling), len(notches) - 1
-    terms = [_raised(plant.denominator, k + 1, size) for k in range(n_p)]
-    terms += [_raised(notches, k, size) for k in range(plant.order + 1)]
-    unit = np.exp(np.log(abs(poles)).mean()) ** np.arange(size)[::-1]
-    matrix = np.transpose(terms * unit)
-    norms = abs(matrix).max(axis=0)
-    solution = np.linalg.solve(matrix / norms, settling * unit) / norms
-    common = np.convolve(_Z, solution[:n_p][::-1])
-    return np.array(
-        [settling, -np.convolve(common, plant.denominator), np.convolve(common, plant.held)]
-    )
-
-
-def _raised(polynomial: Floats, power: int, size: int) -> Floats:
-    """Times δ^power, with `size` coefficients."""
-    raised = np.zeros(size)
-    raised[size - power - len(polynomial) : size - power] = polynomial
-    return raised
-
-
-def _squared(polynomial: Floats) -> Floats:
-    """|p(δ)|² on the unit circle, in x = |δ|². For a root r, |δ − r|² = (1 + r) x + r²."""
-    return reduce(np.convolve, [np.array([1 + r, r * r]) for r in np.roots(polynomial)]).real
+def _coefficients(
+    plant: Plant, settling: Floats, free: Floats, above: Floats, below: Floats
+) -> Floats:
+    """For ``1 − H = δ A free / settling`` and ``W = above / below``, with ``y = Δy z / δ``."""
+    common = reduce(np.convolve, [_Z, free, above])
+    lagging = np.convolve(np.convolve(_Z, above - below)[:-1], settling)
+    from_reading = lagging - np.convolve(common, plant.denominator)
+    return np.array([np.convolve(settling, below), from_reading, np.convolve(common, plant.held)])

@@ -15,19 +15,17 @@ from reafference.core.inputs import Inputs
 from reafference.core.model import output_names
 from reafference.errors import InputError, require_positive
 from reafference.filters.loop.design import design
-from reafference.filters.loop.doubt import Excitation
 from reafference.filters.loop.learn import Identified, LoopStatistics
 from reafference.filters.loop.model import Axis, LoopModel
 from reafference.filters.loop.noise import fit_noise
 from reafference.filters.loop.observer import Observer
+from reafference.filters.loop.tuning import Tuning
 from reafference.numerics.arrays import Floats
 
 FEWEST_BINS = 100
 _MOST_DOUBT = 0.18
 _MISFIT = 0.6  # What is left is then unlike load and noise: a limit cycle's harmonics, perhaps.
-_GAIN_AT_NOTCH = 0.28
-# The least bandwidth, as a multiple of these frequencies.
-_OVER_PACE, _OVER_UNSTABLE, _OVER_RESONANCE = 1.1, 4.2, 1.3
+_LEAST_IF_LATE = 1.2
 _CURE = (
     "Record half a minute at the loop's own rate with a test signal added to the setpoint, at "
     "twenty times the sensor's noise. rf.excitation gives one, and `reafference excitation` its C"
@@ -52,13 +50,15 @@ class LoopFilter(FilterEstimator):
         Samples a second: the loop's own rate.
     targets, commands : str, int or a sequence of them
         The readings to filter and the commands to the motors, by name or column number. The
-        filter reads no other column. In `transform` and `step` a command is the last one that was
-        sent; for `fit` it may also be the one computed from the row's reading.
+        filter reads no other column. In `transform` and `step` a command is the last one sent.
     smoothness : float
         At 2, outside movement is taken in about half as fast. That passes less noise, and leaves
         less margin for a load or for a change in the plant.
     limits : (low, high), optional
         Where the motors saturate, if the commands are logged before that.
+    same_row : bool, optional
+        Whether each row that `fit` is given holds the command computed from that row's reading,
+        rather than the last one sent. By default, `fit` finds out.
     derivative : bool
         Give each target's rate of change, per second.
     ahead : float
@@ -91,6 +91,7 @@ class LoopFilter(FilterEstimator):
         *,
         smoothness: float = 1.0,
         limits: tuple[float, float] | None = None,
+        same_row: bool | None = None,
         derivative: bool = False,
         ahead: float = 0.0,
         kinds: Overrides | None = None,
@@ -101,6 +102,7 @@ class LoopFilter(FilterEstimator):
         self.commands = commands
         self.smoothness = smoothness
         self.limits = limits
+        self.same_row = same_row
         self.derivative = derivative
         self.ahead = ahead
         self.kinds = kinds
@@ -123,7 +125,7 @@ class LoopFilter(FilterEstimator):
                 "plant. Record half a minute of the loop at work."
             )
         self._require_change(survey, [inputs.names[column] for column in (*targets, *commands)])
-        identified, axes = survey.identify(), []
+        identified, axes = survey.identify(self.same_row), []
         for target, found in zip(targets, identified, strict=True):
             blank = Observer(
                 n_channels=corpus.n_channels,
@@ -152,33 +154,46 @@ class LoopFilter(FilterEstimator):
         )
 
     def _axis(self, found: Identified, blank: Observer, name: str) -> Axis:
-        plant, excitation = found.plant, Excitation.of(found.spectra, found.as_logged)
-        if not excitation.shows_plant(found.evidence):
+        plant, evidence = found.plant, found.evidence
+        if not found.shows_plant:
             raise UnidentifiedError(
                 f"This log cannot show how the commands move {name}: they do little but answer "
                 f"its noise and load, as when the setpoint is at rest or faint. {_CURE}."
             )
         noise = fit_noise(found.spectra, found.as_logged)
-        # Where the loop has gain, a peak may be the machine's own resonance. It must pass.
-        in_loop = [f for f in noise.vibrations if excitation.loop_gain(f) > _GAIN_AT_NOTCH]
-        tones = [t for t, f in zip(noise.tones, noise.vibrations, strict=True) if f not in in_loop]
-        # A calm log must not leave the filter deaf to the loads to come.
-        usual = max(noise.bandwidth(plant), _OVER_PACE * excitation.pace)
-        unstable = plant.poles(rate=1).real.max() / (2 * np.pi)
-        cycles = max(usual, _OVER_UNSTABLE * unstable) / self.smoothness
-        cycles = max(cycles, _OVER_RESONANCE * max(in_loop, default=0))
-        noise = replace(noise, tones=tuple(tones)).with_bandwidth(plant, cycles)
-        observer = replace(blank, coefficients=design(plant, noise))
-        doubts = excitation.doubts(observer) * (1 + (noise.misfit / _MISFIT) ** 4)
+        tuning = Tuning(plant, noise, evidence)
+        if (best := design(tuning, self.smoothness)) is None:
+            raise UnidentifiedError(
+                f"The loop of {name} seems to be stable only by its present filter, in a way that "
+                f"this log does not show well enough to keep. {_CURE}."
+            )
+        observer = replace(blank, coefficients=best.coefficients)
+        reliance = abs(
+            observer.responses(evidence.cycles)[1] / found.as_logged.response(evidence.cycles)
+        )
+        doubts = evidence.doubts(reliance, noise.vibrations) * (1 + (noise.misfit / _MISFIT) ** 4)
         if not doubts.max() <= _MOST_DOUBT:
-            hz = self.rate * excitation.cycles[np.argmax(doubts)]
+            hz = self.rate * evidence.cycles[np.argmax(doubts)]
             raise UnidentifiedError(
                 f"This log does not show well enough how the commands move {name} near {hz:.3g} "
                 f"Hz, where the loop depends on it: the setpoint is too slow, too faint or too "
                 f"much like a single sine. {_CURE}."
             )
+        if tuning.controller.direct_gain < found.unseen_gain and best.gain_if_late < _LEAST_IF_LATE:
+            raise InputError(
+                f"This log cannot show whether each row holds the command computed from its own "
+                f"{name}, or the one sent before. Log the setpoint too, or say which: --same-row "
+                "or --no-same-row, and in Python same_row=True or False."
+            )
         vibrations = tuple(sorted(float(self.rate * f) for f in noise.vibrations))
-        return Axis(plant, observer, self.rate * min(cycles, 0.5), vibrations, float(doubts.max()))
+        return Axis(
+            plant=plant,
+            observer=observer,
+            bandwidth=self.rate * min(best.bandwidth, 0.5),
+            vibrations=vibrations,
+            doubt=float(doubts.max()),
+            kept=best.kept,
+        )
 
     @property
     def _limits(self) -> Floats:

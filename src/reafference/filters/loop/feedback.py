@@ -13,7 +13,7 @@ import numpy as np
 from reafference.core.channels.names import is_inertial
 from reafference.core.corpus import Corpus
 from reafference.filters.loop.coherence import Coherence
-from reafference.filters.loop.doubt import Excitation
+from reafference.filters.loop.evidence import Evidence
 from reafference.filters.loop.innovations import N_LAGS, Lagged
 from reafference.filters.loop.learn import Identified, LoopStatistics
 from reafference.filters.loop.noise import fit_noise
@@ -211,15 +211,13 @@ class _Log:
         each = [Spectra.of(changes[:, used]) for changes in self.stretches]
         [found] = LoopStatistics(sum(each[1:], each[0]), self.lagged.of_columns(used), 1).identify()
         return (
-            found
-            if Excitation.of(found.spectra, found.as_logged).shows_plant(found.evidence)
-            else None
+            found if Evidence.of(found.spectra, found.as_logged).shows_plant(found.nats) else None
         )
 
 
 def _is_kinematic(found: Identified) -> bool:
     """A tracker's true position, speed or acceleration explains a reading as well as a command."""
-    excitation = Excitation.of(found.spectra, found.as_logged)
+    excitation = Evidence.of(found.spectra, found.as_logged)
     cycles = excitation.cycles[excitation.independent > 1]
     gains = abs(found.as_logged.response(cycles)) * np.sin(np.pi * cycles) ** np.arange(3)[:, None]
     return bool(np.log(gains).std(axis=1).min() < 0.03)

@@ -10,7 +10,6 @@ from reafference.numerics.arrays import Floats, Ints
 N_LAGS = 12
 _INDEPENDENT = 0.85  # Of tapered rows.
 _RIDGE = 1e-9
-_SLIGHT = 0.01  # Of all that one column foretells of another: mended glitches can leave as much.
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,9 @@ class Lagged:
         return joint[:n, :n] - joint[:n, n:] @ np.linalg.solve(joint[n:, n:], joint[n:, :n])
 
 
-def at_once(lagged: Lagged) -> float:
-    """How the second column moves with the first one's news on the same row, as a z-score.
+def at_once(lagged: Lagged) -> tuple[float, float]:
+    """How the second column moves with the first one's news on the same row, as a z-score, and
+    the z-score that a gain of 1 would give.
 
     The news of further columns that have no share in it, such as a setpoint, is taken out.
     """
@@ -81,8 +81,8 @@ def at_once(lagged: Lagged) -> float:
     kept = np.append([0, 1], apart[apart > 1])
     precision = np.linalg.inv(covariance[np.ix_(kept, kept)])
     correlation = -precision[0, 1] / np.sqrt(precision[0, 0] * precision[1, 1])
-    in_all = lagged.of_columns(kept.tolist()).gains_from_first()[0][0]
-    return float(correlation * np.sqrt(lagged.n_rows) * (correlation**2 > _SLIGHT * min(in_all, 1)))
+    first, second = np.diag(lagged.products[0])[:2] / np.diag(precision)[:2]
+    return correlation * np.sqrt(lagged.n_rows), np.sqrt(lagged.n_rows * first / second)
 
 
 def _apart(covariance: Floats, n_rows: int) -> Ints:

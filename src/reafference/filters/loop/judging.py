@@ -1,41 +1,26 @@
 """Judging a loop filter when it is fitted, and on a new log."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from reafference.core.corpus import Corpus, Rows
 from reafference.errors import InputError
+from reafference.filters.judging import FilterReport
 from reafference.filters.loop.comparison import AxisComparison
 from reafference.filters.loop.estimator import FEWEST_BINS, LoopFilter
 from reafference.filters.loop.learn import LoopStatistics
 from reafference.filters.loop.model import LoopModel
 from reafference.filters.loop.page import loop_sections
 from reafference.filters.loop.summary import overview, plant_changes, scores, verdict
-from reafference.report.page import Section
-from reafference.report.table import Table
 
 _EXCERPT_SECONDS, _EXCERPT_VALUES = 300, 2**21
 _TRAINING_SHARE = 0.7
+LoopReport = FilterReport
 
 
-@dataclass(frozen=True)
-class LoopReport:
-    """The result in words, as a table and as a part of a page."""
-
-    comparisons: Sequence[AxisComparison]
-    verdict: str
-    table: Table
-    sections: Sequence[Section] = ()
-
-    @property
-    def column(self) -> int:
-        return self.comparisons[0].axis.observer.target
-
-
-def loop_report(saved: LoopModel, corpus: Corpus) -> LoopReport:
+def loop_report(saved: LoopModel, corpus: Corpus) -> FilterReport:
     """Fit again to the first part of the `corpus` that gave `saved`, and judge on the rest."""
     rate = saved.rate or 1.0
     length = max(_EXCERPT_SECONDS * rate, 100 * saved.stage.n_samples)
@@ -47,7 +32,7 @@ def loop_report(saved: LoopModel, corpus: Corpus) -> LoopReport:
     except InputError:
         judged, where = _comparisons(saved, rows), "On the training rows (none could be spared)"
     shown = _comparisons(saved, rows)
-    return LoopReport(
+    return FilterReport(
         comparisons=judged,
         verdict=verdict(judged, where),
         table=overview(judged) if len(judged) > 1 else scores(judged[0]),
@@ -55,12 +40,12 @@ def loop_report(saved: LoopModel, corpus: Corpus) -> LoopReport:
     )
 
 
-def score_loop(model: LoopModel, rows: Rows) -> LoopReport:
+def score_loop(model: LoopModel, rows: Rows) -> FilterReport:
     """Judge `model` on the `rows` of a new log, beside classic filters that are tuned on those."""
     if rows.y is not None:
         raise InputError("A loop filter is judged without a reference. Leave that out.")
     found = _comparisons(model, rows)
-    return LoopReport(
+    return FilterReport(
         found, f"{verdict(found, 'On this log')} {plant_changes(found)}", overview(found)
     )
 
@@ -73,6 +58,7 @@ def _fit_again(saved: LoopModel, rows: Rows) -> LoopModel:
         saved.commands,
         smoothness=saved.smoothness,
         limits=(low, high),
+        same_row=saved.same_row,
     )
     with warnings.catch_warnings(action="ignore"):
         return again.fit_corpus(_as_corpus(saved, rows), saved.inputs).model_

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from reafference.core.corpus import Block, Corpus, add_each
+from reafference.filters.loop.controller import fit_controller
+from reafference.filters.loop.evidence import Evidence
 from reafference.filters.loop.identify import identify
 from reafference.filters.loop.innovations import Lagged, at_once
 from reafference.filters.loop.plant import Plant
@@ -15,7 +17,7 @@ from reafference.numerics.arrays import Floats
 
 _BLOCK_ROWS = 2**16
 _MOST_COLUMNS = 24
-_SURE = 2.5  # A z-score.
+_SURE = 2.8  # A z-score.
 _ALIKE = 4.0  # Commands whose sizes are within this ratio share a unit.
 
 
@@ -23,14 +25,31 @@ _ALIKE = 4.0  # Commands whose sizes are within this ratio share a unit.
 class Identified:
     """The `spectra` of a target and its `mix` of the commands, and the plant between these two.
 
-    `evidence` is in nats. `same_row` says that a row's commands were computed from its readings.
+    Attributes
+    ----------
+    nats : float
+        The log of the plant's likelihood over none.
+    same_row : bool
+        Whether a row's commands are taken as computed from its readings.
+    unseen_gain : float
+        A controller that passes on less than this of a reading at once might have gone unseen, so
+        that `same_row` is wrongly false.
     """
 
     spectra: Spectra
     as_logged: Plant
     mix: Floats
-    evidence: float
+    nats: float
     same_row: bool = False
+    unseen_gain: float = 0.0
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence.of(self.spectra, self.as_logged)
+
+    @property
+    def shows_plant(self) -> bool:
+        return self.evidence.shows_plant(self.nats)
 
     @property
     def plant(self) -> Plant:
@@ -63,17 +82,25 @@ class LoopStatistics:
         """Of one target and a mix of the commands."""
         return self.spectra.mixed(self._pair(axis, mix))
 
-    def identify(self) -> list[Identified]:
-        """A plant for each target."""
+    def identify(self, same_row: bool | None = None) -> list[Identified]:
+        """A plant for each target, and how the commands are logged unless `same_row` says it."""
         found = [self._identified(axis, least_delay=1.0) for axis in range(self.n_targets)]
         # At once, a plant would move with its command, and a controller moves against its reading.
-        scores = [self._at_once(axis, one.plant) for axis, one in enumerate(found)]
-        if np.sum(scores) / np.sqrt(len(scores)) < -_SURE:
+        scores, for_unit_gain = np.transpose([self._at_once(*each) for each in enumerate(found)])
+        score = scores.sum() / np.sqrt(len(found))
+        if same_row is None and score < -_SURE:
+            # Where the command is all but known, spikes and rounding leave a far smaller score.
+            gains = [fit_controller(one.evidence, one.as_logged, []).direct_gain for one in found]
+            same_row = -scores.sum() > for_unit_gain @ gains / 5
+        if same_row:
             return [replace(one, same_row=True) for one in found]
-        return [
-            self._identified(axis, least_delay=0.0) if one.as_logged.delay < 1.01 else one
-            for axis, one in enumerate(found)
-        ]
+        for axis, one in enumerate(found):
+            if one.as_logged.delay < 1.01:
+                one = self._identified(axis, least_delay=0.0)
+            unseen = (_SURE - score) / (for_unit_gain[axis] * np.sqrt(len(found)))
+            is_open = same_row is None and one.as_logged.delay > 0.5
+            found[axis] = replace(one, unseen_gain=unseen if is_open else 0.0)
+        return found
 
     def _identified(self, axis: int, least_delay: float) -> Identified:
         sizes = np.sqrt(np.diag(self.spectra.sums().sum(axis=0).real))
@@ -83,23 +110,21 @@ class LoopStatistics:
         )
         columns = [axis, *range(self.n_targets, len(sizes))]
         scaled = self.spectra.mixed(np.eye(len(sizes))[:, columns] / np.append(sizes[axis], units))
-        plant, evidence = identify(scaled, least_delay)
+        plant, nats = identify(scaled, least_delay)
         plant = plant.in_units(sizes[axis], units)
         spectra = self.of_axis(axis, plant.mix)
-        return Identified(spectra, replace(plant, mix=np.ones(1)), plant.mix, evidence)
+        return Identified(spectra, replace(plant, mix=np.ones(1)), plant.mix, nats)
 
     def _pair(self, axis: int, mix: Floats) -> Floats:
         weights = np.zeros((self.n_targets + len(mix), 2))
         weights[axis, 0], weights[self.n_targets :, 1] = 1, mix
         return weights
 
-    def _at_once(self, axis: int, plant: Plant) -> float:
-        pair = self._pair(axis, plant.mix)
+    def _at_once(self, axis: int, found: Identified) -> tuple[float, float]:
+        pair = self._pair(axis, found.mix * np.sign(np.polyval(found.as_logged.numerator, 0.02)))
         weights = np.eye(self.lagged.products.shape[1])[:, len(pair) - 2 :]
         weights[: len(pair), :2] = pair
-        return at_once(self.lagged.mixed(weights)) * float(
-            np.sign(np.polyval(plant.numerator, 0.02))
-        )
+        return at_once(self.lagged.mixed(weights))
 
 
 def _measure(

@@ -26,6 +26,9 @@ class Axis(Frozen, kind="axis"):
         In Hz. Each has a notch.
     doubt : float
         How far the loop's gain may be off for all that the log shows, as a share of it.
+    kept : str
+        The filter that the loop needs to be stable, and that follows the observer: "notch", "old
+        filter", or none.
     """
 
     plant: Plant
@@ -33,6 +36,7 @@ class Axis(Frozen, kind="axis"):
     bandwidth: float
     vibrations: tuple[float, ...]
     doubt: float
+    kept: str = ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,13 @@
 """What the command does not explain, as outside movement, white noise and vibration."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import numpy as np
 
 from reafference.filters.loop.floor import Spectrum
 from reafference.filters.loop.plant import Plant
-from reafference.filters.loop.spectra import MOST_BINS, NODES, Spectra
+from reafference.filters.loop.spectra import MOST_BINS, NODES, Complexes, Spectra
 from reafference.numerics.arrays import Floats
 
 _CYCLES = np.geomspace(1e-5, 0.5, 600)
@@ -45,7 +46,26 @@ class Noise:
     def with_bandwidth(self, plant: Plant, cycles: float) -> "Noise":
         return replace(self, load=self.load / self.movement(plant, min(cycles, 0.5)))
 
-    @property
+    def sensor(self, cycles: Floats) -> Floats:
+        """The spectrum of the white noise and the tones, over the floor."""
+        steps = np.expm1(2j * np.pi * cycles)
+        tones = [size / abs(np.polyval(d, steps)) ** 2 for size, d in self.tones]
+        return sum(tones, np.full(cycles.shape, self.floor)) / self.floor
+
+    def kalman_poles(self, plant: Plant) -> Complexes:
+        """In δ: the stable factor of the spectrum."""
+        tones, sensor = np.ones(1), np.array([self.floor])
+        for size, resonance in self.tones:
+            square = _squared(resonance)
+            sensor = np.polyadd(np.convolve(sensor, square), size * tones)
+            tones = np.convolve(tones, square)
+        through_plant = np.convolve(sensor, np.append(_squared(plant.denominator), 0))
+        x = np.roots(np.polyadd(through_plant, np.convolve(self.load, tones))).astype(complex)
+        # x = −δ²/(1 + δ) has two solutions, of which one is stable.
+        both = (-x + np.array([[1], [-1]]) * np.sqrt(x * (x - 4))) / 2
+        return np.where(abs(1 + both[0]) < abs(1 + both[1]), both[0], both[1])
+
+    @cached_property
     def vibrations(self) -> list[float]:
         """The tones' frequencies, in cycles a tick."""
         return [abs(np.angle(1 + np.roots(d)[0])) / (2 * np.pi) for _, d in self.tones]
@@ -67,12 +87,20 @@ def fit_noise(spectra: Spectra, plant: Plant) -> Noise:
     spectrum, weights = Spectrum(cycles, counts, 1 / shapes[-1]), np.minimum(counts, MOST_BINS)
     # A sensor's own low-pass would drag the floor down, and a strong vibration would pass for load.
     weights *= ~spectrum.is_rolled_off
-    sizes = _fit(shapes, weights * ~spectrum.is_peak)[0]
+    slope = a * (plant.response(NODES + 1e-7) - plant.response(NODES)) / 1e-7
+    blurred = spectra.sums(np.stack([0 * a, slope], -1)[:, :, None])[:, 0, 0].real
+    leak = (
+        np.add.reduceat(blurred * spectra.leaks / (spectra.counts + 1e-300), starts)
+        / counts
+        / power
+    )
+    sizes = _fit(shapes, weights * ~spectrum.is_peak, leak)[0]
     misfit = float(
         np.sqrt(
             max(
                 np.average(
-                    np.log(sizes @ shapes) ** 2 - 1 / counts, weights=weights * ~spectrum.is_peak
+                    np.log(sizes @ shapes + leak) ** 2 - 1 / counts,
+                    weights=weights * ~spectrum.is_peak,
                 ),
                 0,
             )
@@ -80,8 +108,8 @@ def fit_noise(spectra: Spectra, plant: Plant) -> Noise:
     )
     # An observer needs both: one that is too faint to show is put at the edge of showing.
     for needed in (-2, -1):
-        sizes[needed] = max(sizes[needed], 0.3 / (shapes[needed] / (sizes @ shapes)).max())
-    load, moved = sizes[:-1], sizes[:-1] @ shapes[:-1]
+        sizes[needed] = max(sizes[needed], 0.3 / (shapes[needed] / (sizes @ shapes + leak)).max())
+    load, moved = sizes[:-1], sizes[:-1] @ shapes[:-1] + leak
     floor, shapes = sizes[-1], shapes[-1:]
     weights *= floor * shapes[0] > _VIBRATION_OVER_LOAD * moved
     sizes, resonances = np.array([floor]), []
@@ -125,3 +153,8 @@ def _fit(shapes: Floats, weights: Floats, known: Floats | float = 0.0) -> tuple[
 def _resonance(cycles: float, quality: float) -> Floats:
     pole = np.exp(2 * np.pi * cycles * (1j - 0.5 / quality)) - 1
     return np.array([1, -2 * pole.real, abs(pole) ** 2])
+
+
+def _squared(polynomial: Floats) -> Floats:
+    """|p(δ)|² on the unit circle, in x = |δ|². For a root r, |δ − r|² = (1 + r) x + r²."""
+    return reduce(np.convolve, [np.array([1 + r, r * r]) for r in np.roots(polynomial)]).real

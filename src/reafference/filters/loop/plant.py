@@ -1,13 +1,18 @@
 """How a mix of the commands moves one sensor: a transfer function of low order, with a delay."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reafference.core.frozen import Frozen
 from reafference.filters.loop.spectra import Complexes
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Bools, Floats
+
+_RINGING = 0.4  # A damping ratio.
+_AROUND = np.array([-4, -2, -1, -0.4, 0, 0.4, 1, 2, 4])
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,37 @@ class Plant(Frozen, kind="plant"):
 
     def zeros(self, rate: float) -> Complexes:
         return _continuous(self.numerator, rate)
+
+    @cached_property
+    def ringing(self) -> Complexes:
+        """One of each pair of lightly damped poles, in 1/tick."""
+        poles = self.poles(rate=1)
+        return poles[
+            (abs(poles.real) < _RINGING * abs(poles)) & (poles.imag > 0) & (poles.imag < 3)
+        ]
+
+    @property
+    def resonances(self) -> Floats:
+        """In cycles a tick."""
+        return self.ringing.imag / (2 * np.pi)
+
+    def frequencies(self, crossover: float, peaks: Sequence[float] = ()) -> Floats:
+        """Enough of them to follow a loop around this plant, with its resonances and `peaks`."""
+        resonant = self.resonances + np.outer(_AROUND, self.ringing.real) / (2 * np.pi)
+        spaced = np.geomspace(crossover / 100, 0.499, 100)
+        every = [spaced, resonant.ravel(), np.outer(1 + 0.05 * _AROUND, peaks).ravel()]
+        return np.unique(np.concatenate(every).clip(spaced[0], spaced[-1]))
+
+    def is_stable(self, cycles: Floats, returns: Complexes) -> Bools:
+        """By Nyquist's criterion, for a loop with an integrator and these return differences.
+
+        Each pair of unstable poles takes a turn from the characteristic function's phase. A slow
+        real pole takes up to half of one, and no filter has any say in it.
+        """
+        z = np.exp(2j * np.pi * cycles)
+        whole = returns * (np.polyval(self.denominator, z - 1) * (z - 1) / z ** (self.order + 1))
+        turned = np.angle(whole[..., 1:] * whole[..., :-1].conj()).sum(axis=-1)
+        return (turned > -1.6 * np.pi) & (returns[..., -1].real > 0)
 
     def in_units(self, target: float, commands: Floats) -> "Plant":
         """From a plant for the target and the commands divided by these units.

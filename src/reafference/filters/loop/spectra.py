@@ -1,6 +1,6 @@
 """Cross-spectra in fixed bands, which add up over any number of recordings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,17 +38,21 @@ class Spectra:
     products : (bands, 2, channels, 2, channels)
     counts : (bands,)
         The number of independent bins.
+    leaks : (bands,)
+        Each bin's mean square width, in cycles a tick, summed like `counts`. The taper blurs a
+        response over that width, so that not even the true plant explains all that it moves.
     """
 
     products: Complexes
     counts: Floats
+    leaks: Floats
 
     @classmethod
     def of(cls, changes: Floats) -> "Spectra":
         """Of one unbroken stretch (rows, channels)."""
         n_rows, n = changes.shape
         products = np.zeros((len(NODES), 2 * n, 2 * n), complex)
-        counts = np.zeros(len(NODES))
+        counts, leaks = np.zeros((2, len(NODES)))
         if n_rows >= SHORTEST:
             taper, size = tukey(n_rows), fast_size(n_rows)
             independent = np.sum(taper**2) ** 2 / np.sum(taper**4) / size
@@ -56,6 +60,7 @@ class Spectra:
             bins = np.fft.rfft((changes - changes.mean(axis=0)).T * taper, size)
             bounds = np.maximum(np.ceil(EDGES * size).astype(int), _LOWEST_BIN)
             counts = np.diff(bounds) * independent
+            leaks = counts * np.sum(np.diff(taper) ** 2) / np.sum((2 * np.pi * taper) ** 2)
             bins = bins[:, : bounds[-1]]
             low, high = np.repeat(NODES * size, np.diff(bounds), axis=0).T
             share = np.zeros(bounds[-1])
@@ -65,16 +70,18 @@ class Spectra:
             for band in np.flatnonzero(counts):
                 within = slice(bounds[band], bounds[band + 1])
                 products[band] = shared[:, within] @ conjugate[within]
-        return cls(products.reshape(-1, 2, n, 2, n), counts)
+        return cls(products.reshape(-1, 2, n, 2, n), counts, leaks)
 
     def __add__(self, other: "Spectra") -> "Spectra":
-        return Spectra(self.products + other.products, self.counts + other.counts)
+        return Spectra(
+            self.products + other.products, self.counts + other.counts, self.leaks + other.leaks
+        )
 
     def mixed(self, weights: Floats) -> "Spectra":
         """Of the channels ``x @ weights``."""
         both, (n, m) = np.kron(np.eye(2), weights), weights.shape
         products = both.T @ self.products.reshape(-1, 2 * n, 2 * n) @ both
-        return Spectra(products.reshape(-1, 2, m, 2, m), self.counts)
+        return replace(self, products=products.reshape(-1, 2, m, 2, m))
 
     def with_mix(self, mix: Floats) -> "Spectra":
         """Of the first channel, and this mix of the others."""
@@ -82,12 +89,12 @@ class Spectra:
         weights[0, 0], weights[1:, 1] = 1, mix
         return self.mixed(weights)
 
-    def spectrum(self, starts: NDArray[np.intp]) -> Spectrum:
-        """Of the first channel's values, in these `groups`."""
+    def spectrum(self, starts: NDArray[np.intp], channel: int = 0) -> Spectrum:
+        """Of one channel's values, in these `groups`."""
         summed = (
             CENTERS * self.counts,
             self.counts,
-            self.sums()[:, 0, 0].real,
+            self.products[:, :, channel, :, channel].real.sum(axis=(1, 2)),
             ROUGHNESS * self.counts,
         )
         cycles, counts, power, roughness = np.add.reduceat(summed, starts, axis=1)
@@ -107,7 +114,7 @@ class Spectra:
         added = is_beyond * abs(sums[:, 0, 1]) ** 2 / (sums[:, 0, 0].real + 1e-300)
         products = self.products.copy()
         products[:, :, 1, :, 1] += added[:, None, None] / 4
-        return Spectra(products, self.counts)
+        return replace(self, products=products)
 
     def sums(self, responses: Complexes | None = None) -> Complexes:
         """(bands, signals, signals) of the signals ``responses[band, node, signal] @ x``.

@@ -13,7 +13,7 @@ from reafference.report.table import Table
 OTHER_GAINS = (0.6, 0.8, 1.25, 1.5)
 _DRAW = 1.05
 _FAR_OFF = 1.3
-_RINGING = 0.3  # A damping ratio.
+_KEPT = {"notch": "a notch at its resonance", "old filter": "a copy of the old filter"}
 
 
 def verdict(comparisons: Sequence[AxisComparison], where: str) -> str:
@@ -41,17 +41,15 @@ def verdict(comparisons: Sequence[AxisComparison], where: str) -> str:
         f"{_lag(c, c.equally_quiet.response(_slow(c))):.1f} ms, and has "
         f"{c.error_of(c.equally_quiet) / c.own_error:.1f} times the error."
     )
-    return " ".join([*sentences, *filter(None, map(_resonance, comparisons))])
+    return " ".join([*sentences, *filter(None, map(_kept, comparisons))])
 
 
-def _resonance(c: AxisComparison) -> str:
-    poles = c.axis.plant.poles(c.rate)
-    ringing = poles[(abs(poles.real) < _RINGING * abs(poles)) & (c.axis.plant.order > 3)]
-    if not len(ringing):
+def _kept(c: AxisComparison) -> str:
+    if not c.axis.kept:
         return ""
     return (
-        f"{c.name} rings at {abs(ringing).max() / (2 * np.pi):.3g} Hz, and the controller will see "
-        "that in full. If the old filter kept it from doing so, put a notch on the command."
+        f"The loop of {c.name} would ring or be unstable with no filter at all, so the loop filter "
+        f"ends in {_KEPT[c.axis.kept]}, which lags {_lag(c, c.commanded(_slow(c))):.1f} ms."
     )
 
 
@@ -85,7 +83,7 @@ def overview(comparisons: Sequence[AxisComparison]) -> Table:
 def scores(c: AxisComparison) -> Table:
     """One row for each filter, on one target."""
     hz = NODES * c.rate
-    found = [(LEARNED, c.own_error, c.outside(hz), 0.0)]
+    found = [(LEARNED, c.own_error, c.outside(hz), _lag(c, c.commanded(_slow(c))))]
     labels = [*(classic.label for classic in c.classics), f"As quiet: {c.equally_quiet.label}"]
     for label, classic in zip(labels, [*c.classics, c.equally_quiet], strict=True):
         found.append(
@@ -93,7 +91,13 @@ def scores(c: AxisComparison) -> Table:
         )
     found.append((RAW, c.error(1.0), np.ones(hz.shape, complex), 0.0))
     rows = [
-        [label, error, f"{c.passed(response):.0%}", f"{c.passed(response, True):.1%}", f"{lag:.1f}"]
+        [
+            label,
+            error,
+            f"{c.passed(response):.0%}",
+            f"{c.passed(response, True):.1%}",
+            f"{lag:z.1f}",
+        ]
         for label, error, response, lag in found
     ]
     return Table(["Filter", "Error", "Noise passed", "To a D term", "Lag, ms"], rows)

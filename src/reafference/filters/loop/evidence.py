@@ -1,0 +1,111 @@
+"""Whether a log determines the plant where the loop depends on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from reafference.filters.loop.plant import Plant
+from reafference.filters.loop.spectra import MOST_BINS, NODES, Complexes, Spectra
+from reafference.numerics.arrays import Bools, Floats
+
+_BINS_IN_GROUP = 8
+_LEAST_NATS, _LEAST_PLAIN_NATS = 50, 25
+_MOST_EFFORT = 0.7
+_PRIOR_SPREAD = 0.5
+_PEAK_OF_LOOP, _AT_PEAK = 1.5, 8.0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How the commanded movement G u relates to the rest, y − G u, in bands of `counts` bins.
+
+    Attributes
+    ----------
+    commanded, independent
+        Its power over the rest's: all of it, and the part that is no answer to the rest. Only that
+        part shows the plant.
+    answer
+        Its answer to the rest, negated: the logged loop's complementary sensitivity T.
+    effort
+        The spectrum of the command's independent part.
+    """
+
+    cycles: Floats
+    counts: Floats
+    commanded: Floats
+    independent: Floats
+    answer: Complexes
+    effort: Floats
+    is_peak: Bools
+
+    @classmethod
+    def of(cls, spectra: Spectra, plant: Plant) -> "Evidence":
+        """The channels are the target and the plant's mix of commands."""
+        starts, rest = spectra.groups(_BINS_IN_GROUP), plant.residual(NODES)
+        first = np.array([[1], [0]])
+        # The rest at each node apart, since the controller's answer varies within a band.
+        signals = [rest * [0, -1], rest * first, rest * (1 - first)]
+        sums = np.add.reduceat(spectra.sums(np.stack(signals, 2)), starts)
+        power, cross, among = sums[:, 0, 0].real, sums[:, 1:, :1], sums[:, 1:, 1:]
+        answered = (cross.conj() * (np.linalg.pinv(among, hermitian=True) @ cross)).real.sum((1, 2))
+        noise = among.sum(axis=(1, 2)).real + 1e-12 * power + 1e-300
+        independent = np.maximum(power - answered, 0)
+        reading, command = (spectra.spectrum(starts, channel) for channel in (0, 1))
+        return cls(
+            cycles=reading.cycles,
+            counts=reading.counts,
+            commanded=power / noise,
+            independent=independent / noise,
+            answer=-cross.sum(axis=(1, 2)).conj() / noise,
+            effort=command.power * independent / (power + 1e-300),
+            is_peak=reading.is_peak,
+        )
+
+    def shows_plant(self, nats: float) -> bool:
+        """Whether a plant that is this likely also has a band where the excitation is plain.
+
+        Flaws in a log can imitate a faint excitation, and a vibration can imitate a strong one.
+        """
+        is_plain = (self.independent > 1) & ~self.is_peak
+        plain_nats = self.counts @ (np.log1p(self.independent) * is_plain)
+        return bool(nats > _LEAST_NATS and plain_nats > _LEAST_PLAIN_NATS)
+
+    def at(self, cycles: Floats | float, values: Floats) -> Floats:
+        """Positive `values` of the bands, at other frequencies."""
+        return np.exp(np.interp(np.log(cycles), np.log(self.cycles), np.log(values + 1e-12)))
+
+    @property
+    def answer_errors(self) -> Floats:
+        return np.sqrt(self.independent / (2 * self.counts))
+
+    @property
+    def pace(self) -> float:
+        """About the loop's crossover, or less: where the setpoint works the command hardest."""
+        in_octave = self.cycles * self.effort * (self.independent > 0.3) * ~self.is_peak
+        in_octave = np.convolve(in_octave, np.ones(3), "same")
+        return float(self.cycles[np.argmax(in_octave > _MOST_EFFORT * in_octave.max())])
+
+    @cached_property
+    def spread(self) -> Floats:
+        """The standard deviation of the plant's response, as a share of it.
+
+        The error may be any smooth causal one, since a log that hides a lag also hides the need
+        for it: a sum of lags at all frequencies, with Fisher's information from the excitation.
+        """
+        corners = np.geomspace(self.cycles[0], 2, int(np.log2(2 / self.cycles[0])))
+        errors = _PRIOR_SPREAD / (1 + 1j * self.cycles[:, None] / corners)
+        weights = 2 * np.minimum(self.counts, MOST_BINS) * self.independent
+        information = np.eye(len(corners)) + ((errors.conj().T * weights) @ errors).real
+        return np.sqrt((errors.conj().T * np.linalg.solve(information, errors.T)).real.sum(axis=0))
+
+    def doubts(self, reliance: Floats, vibrations: list[float]) -> Floats:
+        """`spread`, where the loop has gain and the filter has `reliance` on the plant.
+
+        That is |1 − H|, with H the response to outside movement. The loop is stable while
+        ``|T (1 − H) ΔG / G| < 1``, and T is no larger than the root of `commanded`.
+        """
+        reliance = reliance.copy()
+        # Where the loop has gain, a peak may be the loop's own answer to a resonance nearby.
+        reliance[np.searchsorted(self.cycles[:-1], vibrations)] = _AT_PEAK
+        return self.spread * reliance * np.minimum(np.sqrt(self.commanded), _PEAK_OF_LOOP)

@@ -1,0 +1,137 @@
+"""The response H to outside movement that serves the logged loop best, and keeps its margins.
+
+Each candidate is a Wiener filter, weighted by how its error reaches the command and the movement.
+Frequencies are in cycles a tick.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from reafference.filters.loop.closed_loop import ClosedLoop
+from reafference.filters.loop.controller import fit_controller
+from reafference.filters.loop.evidence import Evidence
+from reafference.filters.loop.noise import Noise
+from reafference.filters.loop.plant import Plant
+from reafference.filters.loop.spectra import Complexes
+from reafference.numerics.arrays import Bools, Floats
+
+# The candidates: multiples of the least bandwidth, and the movement's weight over the command's.
+_BANDWIDTHS, _BALANCES = np.array([1, 1.35, 1.8, 2.6]), np.geomspace(0.15, 80, 8)
+_LEAST_BANDWIDTH, _LOAD_CORNER = 0.7, 0.2  # Of the crossover.
+_WORTHS = np.array([0.85, 1])  # Of a gain in the command and in the movement.
+_LEAST_GAIN = 1.8  # Over the best classic filter. Below it, one gain is bought with the other.
+_OTHER_GAINS = (0.6, 1.5)
+# Over the logged loop's: the movement under load, and any size under a changed plant.
+_MOST_LOAD, _MOST_SIZE = 1.14, 2.5
+# The Nyquist curve's distance from −1 that is wanted beyond the plant's errors, and the least, for
+# the learned plant and the changed ones, where the old filter hid the controller by `_HIDDEN`.
+_WANTED_MARGIN, _LEAST_MARGINS, _HIDDEN = 0.2, np.array([[0.4], [0.12], [0.12], [0.12]]), 1.6
+_HIGHEST_PEAK = 300  # Of a resonance that the log does not show, over the plant without it.
+_MOST_RISK, _MAX_ROUNDS = 1.3, 5
+
+
+class Tuning:
+    """The loop that a log shows: `logged` with its old filter, and `loop` without."""
+
+    def __init__(self, plant: Plant, noise: Noise, evidence: Evidence) -> None:
+        self.plant, self.noise, self.evidence = plant, noise, evidence
+        peaks = [*plant.resonances, *noise.vibrations[:1]]
+        self.controller = controller = fit_controller(evidence, plant, peaks)
+        cycles = np.geomspace(evidence.pace / 2, 0.499, 60)
+        gains = plant.response(cycles) * controller.response(cycles) * controller.old_filter(cycles)
+        self.crossover = cycles[np.argmax((abs(gains[:-1]) > 1) & (abs(gains[1:]) <= 1)) + 1]
+        # A calm log must not leave the filter deaf to the loads to come.
+        self.bandwidth = max(noise.bandwidth(plant), _LEAST_BANDWIDTH * self.crossover)
+        self.cycles = cycles = plant.frequencies(self.crossover, noise.vibrations)
+        self.steps, widths = np.expm1(2j * np.pi * cycles), np.gradient(cycles)
+        load = noise.with_bandwidth(plant, self.bandwidth).movement(plant, cycles)
+        movement = widths * load / (1 + (_LOAD_CORNER * self.crossover / cycles) ** 2)
+        sensor = widths * noise.sensor(cycles)
+        self.loop = ClosedLoop(plant, cycles, controller.response(cycles), movement, sensor)
+        self.logged = self.loop.behind(controller.old_filter(cycles))
+        effort = widths * evidence.at(cycles, evidence.effort) / noise.floor
+        wanted = effort * abs(plant.response(cycles) * (1 + self.logged.gain)) ** 2
+        self.moved = (wanted + movement) / abs(1 + self.loop.gain) ** 2
+        self.classic = self.loop.classic_distances(self.moved, self.crossover, noise.vibrations[:1])
+        self.safe_answer = self._safe_answer()
+
+    def _safe_answer(self) -> Floats:
+        """How far the loop may answer a reading, if all that the plant leaves is a resonance.
+
+        That is little enough to keep a gain margin of 3, or about as far as the old loop did.
+        """
+        seen, cycles = self.evidence, self.cycles
+        harmless = np.maximum(np.sqrt(seen.at(cycles, seen.independent)) / 3, 1 / _HIGHEST_PEAK)
+        withstood = seen.at(cycles, abs(seen.answer) + 2 * seen.answer_errors)
+        old_filter = np.minimum(withstood**2 / self.loop.weights[1], 1)
+        safe = np.maximum(harmless, withstood * (1 + old_filter / 2))
+        return np.where(abs(self.logged.gain) > 0.7, np.inf, safe)
+
+    def _risks(self, loop: ClosedLoop, outside: Complexes) -> Floats:
+        return abs(outside) * (np.sqrt(loop.weights[1]) / self.safe_answer)
+
+    def gain_if_late(self, loop: ClosedLoop, outside: Complexes) -> float:
+        """Over the best classic filter, if the plant is a tick faster than the filter has it."""
+        late = replace(loop, movement=loop.movement + self.moved * abs(self.steps) ** 2)
+        return float(np.sqrt(np.prod(self.classic / late.distances(outside))))
+
+    def wiener(
+        self, loop: ClosedLoop, bandwidth: float, balances: Floats
+    ) -> tuple[Complexes, Floats, Complexes]:
+        """The roots of S, and for each balance P and H, where ``1 − H = δ A P / S``.
+
+        That form takes in a constant load and the plant's own motion in full. S has the Kalman
+        filter's poles and three for the weights, and P follows by least squares.
+        """
+        noise = self.noise.with_bandwidth(self.plant, bandwidth)
+        corners = np.minimum([bandwidth, self.crossover, self.controller.derivative_corner], 0.3)
+        poles = np.append(noise.kalman_poles(self.plant), np.expm1(-2 * np.pi * corners))
+        fixed = self.steps * np.polyval(self.plant.denominator, self.steps)
+        powers = np.vander(self.steps, len(poles) - self.plant.order).T
+        terms = powers * (fixed / np.prod(self.steps - poles[:, None], axis=0))
+        for_command, for_movement = loop.weights / self.classic[:, None] ** 2
+        weights = for_command + balances[:, None] * for_movement
+        missed = weights * loop.movement * noise.movement(self.plant, self.bandwidth)
+        passed = weights * loop.noise
+        for _ in range(_MAX_ROUNDS):
+            normal = ((terms * (missed + passed)[:, None]) @ terms.conj().T).real
+            free = np.linalg.solve(normal, (passed @ terms.real.T)[..., None])[..., 0]
+            outside = 1 - free @ terms
+            if (risks := self._risks(loop, outside)).max() < 1:
+                break
+            passed = passed * np.clip(1.1 * risks, 1, 4) ** 3
+        return poles, free, outside
+
+    def best_in(self, loop: ClosedLoop) -> tuple[float, float, Bools]:
+        """The best bandwidth and balance, and whether the plant and each changed one then hold."""
+        bandwidths, seen = self.bandwidth * _BANDWIDTHS, self.evidence
+        outside = np.vstack([self.wiener(loop, b, _BALANCES)[2] for b in bandwidths])
+        changes = np.array(np.broadcast_arrays(1, *_OTHER_GAINS, 1 / (1 + self.steps)))[:, None]
+        returns = loop.returns(outside, changes)
+        is_stable = self.plant.is_stable(self.cycles, returns)
+        sizes, logged = loop.sizes(outside, changes), self.logged.sizes(1, 1)
+        # An old loop that seems far worse than one with a perfect sensor is likelier a poor fit.
+        load = sizes[1, 0] / min(logged[1], _MOST_LOAD * loop.sizes(1, 1)[1])
+        size = np.where(is_stable, (sizes.T / logged).max(axis=-1).T, 1e3)
+        errors = 1.5 * seen.at(self.cycles, seen.spread) * abs(loop.gain * changes) * abs(outside)
+        margins = np.where(is_stable, (abs(returns) - errors).min(axis=-1), np.inf)
+        risk = self._risks(loop, outside).max(axis=-1)
+        gains = self.classic / loop.distances(outside)
+        costs = (
+            -np.log(gains) @ _WORTHS
+            + 4 * _excess(_LEAST_GAIN, gains).sum(axis=-1)
+            + 100 * _excess(load, max(_MOST_LOAD, load.min()))
+            + 30 * _excess(size, np.maximum(_MOST_SIZE, 1.1 * size.min(axis=1))[:, None]).sum(0)
+            + 30 * np.sum(np.maximum(_WANTED_MARGIN - margins, 0) ** 2, axis=0)
+            + 30 * _excess(risk, 1)
+        )
+        best = int(np.argmin(costs))
+        hidden = abs(loop.control) > _HIDDEN * abs(self.logged.control)
+        holds = is_stable[:, best] & (abs(returns[:, best, hidden]) > _LEAST_MARGINS).all(axis=1)
+        holds[0] &= risk[best] < _MOST_RISK
+        return bandwidths[best // len(_BALANCES)], _BALANCES[best % len(_BALANCES)], holds
+
+
+def _excess(value: Floats | float, limit: Floats | float) -> Floats:
+    return np.log(np.maximum(value / limit, 1)) ** 2
