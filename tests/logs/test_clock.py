@@ -196,6 +196,7 @@ ROWS = np.arange(N)
 ORDERS = {
     "swapped": np.where(ROWS % 50 < 2, ROWS ^ 1, ROWS),
     "interleaved": np.r_[:1000, np.c_[1000:1200, 1200:1400].ravel(), 1400:N],
+    "in two strands": ROWS.reshape(-1, 10, 2).transpose(0, 2, 1).ravel(),
     "a ring buffer": np.roll(ROWS, 700),
     "shuffled": np.random.default_rng(0).permutation(N),
 }

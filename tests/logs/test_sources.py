@@ -122,11 +122,12 @@ def test_sensors_that_measure_the_same_are_told_apart_by_their_shared_stamps(rea
     assert (log.channels, log.rate) == (("0/x", "1/x", "2/x"), 100)
 
 
-def test_a_name_decides_where_stamps_and_values_do_not(read):
-    def frames(key):
-        return ({"time": TIME + k / 200, key: "ab"[k], "x": NOISE[k]} for k in range(2))
+def test_a_name_or_words_in_turn_decide_where_stamps_and_values_do_not(read):
+    def frames(key, labels):
+        return ({"time": TIME + k / 200, key: labels[k], "x": NOISE[k]} for k in range(2))
 
-    assert (read(*frames("device")).rate, read(*frames("note")).rate) == (100, 200)
+    assert read(*frames("device", [0, 1])).rate == read(*frames("note", "ab")).rate == 100
+    assert read(*frames("note", [0, 1])).rate == 200
 
 
 def test_two_keys_make_a_source_of_each_pair(read):
@@ -234,6 +235,10 @@ def test_consecutive_samples_in_a_row_are_unpacked_and_joints_are_not(read):
     assert (log.channels, log.rate) == (("x",), 100)
     np.testing.assert_array_equal(log.values[:, 0], WAVE)
     np.testing.assert_allclose(log.time, TIME, atol=1e-9)
+    noisy = np.sin(np.arange(8 * N) / 40) + np.random.default_rng(0).normal(0, 0.15, 8 * N)
+    assert read({"time": TIME, **{f"s[{k}].x": noisy[k::8] for k in range(8)}}).rate == 800
+    assert read({"time": TIME, "samples": 2, "x0": NOISE[0], "x1": NOISE[1]}).rate == 200
+    assert read({"time": TIME, **{f"x{k}": WAVE + NOISE[k] for k in range(4)}}).rate == 100
     for lag in (0.0, 0.05, 0.5):
         snake = {f"q{k}": np.sin(5 * TIME + lag * k) + NOISE[k] / 999 for k in range(4)}
         assert read({"time": TIME, **snake}).values.shape == (N, 4)
@@ -255,6 +260,8 @@ def test_a_fifo_says_how_many_samples_it_holds_and_their_scale(read):
         ("baro_timestamp_relative", 0x7FFFFFFF, "baro_alt"),
         ("field.orientation_covariance0", -1, "field.orientation.x"),
         ("v_xy_valid", 0, "vx"),
+        ("xy_valid", 0, "y"),
+        ("v_z_valid", 0, "vz"),
         ("dist_valid", 0, "dist"),
     ],
 )

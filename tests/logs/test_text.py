@@ -297,7 +297,7 @@ def test_rows_of_several_sensors_are_taken_apart(read):
 
 def test_unnamed_text_tells_sources_apart_only_if_their_values_differ(read):
     assert read(table("", "{t},A,{x}\n{t},G,{z}")).channels == ("A/column_3", "G/column_3")
-    labelled = "".join(f"{i / 100},{'ab'[i % 2]},{x}\n" for i, x in enumerate(VALUES[:, 0]))
+    labelled = "".join(f"{i / 100},{'ab'[i % 2]},{np.sin(i / 9)}\n" for i in range(N))
     assert read(labelled).values.shape == (N, 1)
 
 

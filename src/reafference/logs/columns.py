@@ -133,7 +133,7 @@ class Columns:
             return False
         rows = np.flatnonzero(np.isfinite(as_floats(column)))
         sizes, n_rows = self._sizes[_whole(table)], table.n_rows
-        if len(rows) < max(2, 0.02 * max(sizes)):
+        if len(rows) < max(2, 0 if table.on_change else 0.02 * max(sizes)):
             return True
         if table.lines is not None and np.ptp(table.lines) >= n_rows:  # Among others' rows.
             rows, n_rows = table.lines[rows].astype(np.intp), sum(sizes)

@@ -11,12 +11,13 @@ import numpy as np
 from reafference.core.inputs import Inputs
 from reafference.errors import InputError
 from reafference.files import PathLike
+from reafference.logs.clock.grid import jump_limits
 from reafference.logs.columns import Columns
 from reafference.logs.names import find_column, is_made_up, no_such_column
 from reafference.logs.read import Log, evenly_spaced
 from reafference.logs.readings import Readings, gather
 from reafference.logs.roles import Role
-from reafference.logs.scale import Scale, jump_limits, report_units, unit_factors
+from reafference.logs.scale import Scale, report_units, unit_factors
 from reafference.logs.stretches import Result, Stretch, in_stretches, whole
 from reafference.logs.table import naming
 from reafference.wording import counted, listed

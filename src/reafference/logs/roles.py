@@ -57,8 +57,7 @@ def role_of(table: RawTable, name: str) -> Role:
     if not column.dtype.is_numeric():
         return Role.TEXT if as_channel(column.head(SAMPLE_ROWS)) is None else Role.MARKER
     sample = as_floats(column.slice(0, SAMPLE_ROWS))
-    if not len(sample := sample[np.isfinite(sample)]) and not column.is_finite().any():
-        return Role.EMPTY
+    sample = sample[np.isfinite(sample)]
     parts = [word for word in words(re.split(r"[/.](?=\w+$)", field)[-1]) if not word.isdigit()]
     if field.startswith("__index") or _is_counter(table, name, parts, sample):
         return Role.COUNTER

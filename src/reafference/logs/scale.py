@@ -65,16 +65,6 @@ class Scale:
         )
 
 
-def jump_limits(inputs: Inputs) -> Floats:
-    """For each channel, the step that is no movement, so that nothing is interpolated across it."""
-    if not (kinds := inputs.kinds):
-        return np.full(len(inputs.mean), np.nan)
-    limits = np.where(kinds.periods > 0, kinds.periods / 2, np.inf)
-    limits[kinds.quaternions] = 0.5
-    limits[kinds.are(Kind.STEPPING, Kind.HELD)] = 0
-    return np.fmin(limits, np.abs(kinds.marks - inputs.mean) / 2)
-
-
 def unit_factors(trained: Inputs, scale: Scale) -> Floats:
     """For each channel, the factor by which its units seem to differ from training, or 1."""
     if trained.motion is None or scale.inputs.motion is None:

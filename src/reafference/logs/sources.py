@@ -44,11 +44,9 @@ def split_sources(table: RawTable) -> list[RawTable]:
     parts = [_part(table, label, rows, fields) for label, rows in rows_of.items()]
     if table.topic and table.origin is None and _share_no_field(parts):
         return [table]  # Joints that are published apart keep their names.
+    on_change = table.on_change or any(_is_on_change(x, name) for x in parts for name in x.columns)
     for part in parts:
-        part.on_change = any(_is_on_change(part, name) for name in part.columns)
-    if any(part.on_change for part in parts):
-        for part in parts:
-            part.on_change = True
+        part.on_change = on_change
     parts[0].notes = [*table.notes, f"Took the rows apart by {key}: {listed(rows_of)}."]
     return [piece for part in parts for piece in split_sources(part)]
 
@@ -108,12 +106,15 @@ def _rows_by_label(column: pl.Series) -> dict[str, Ints]:
 
 def _part(table: RawTable, label: str, rows: Ints, fields: list[str]) -> RawTable:
     columns = {name: typed(table.columns[name].gather(rows)) for name in fields}
+    mixed = [
+        name
+        for name, column in columns.items()
+        if column.dtype == pl.String and np.isfinite(as_floats(column)).mean() > 0.5
+    ]
     part = replace(
         table,
         columns={name: column for name, column in columns.items() if column.count()},
-        faults={
-            n: why for n, why in table.faults.items() if n in columns and _is_mixed(columns[n])
-        },
+        faults={name: table.faults[name] for name in table.faults.keys() & mixed},
         notes=[],
         origin=table.topic if table.origin is None else table.origin,
         lines=rows if table.lines is None else table.lines[rows],
@@ -121,10 +122,6 @@ def _part(table: RawTable, label: str, rows: Ints, fields: list[str]) -> RawTabl
     ).under(topic := table.name_of(label))
     bare = [n for n in part.columns if re.fullmatch(r"(?i)val(ue)?|data", part.field_of(n))]
     return part.renamed({name: topic if name in bare[:1] else name for name in part.columns}, topic)
-
-
-def _is_mixed(column: pl.Series) -> bool:
-    return column.dtype == pl.String and 2 * np.isfinite(as_floats(column)).sum() > len(column)
 
 
 def _share_no_field(parts: list[RawTable]) -> bool:
@@ -138,10 +135,8 @@ def _share_no_field(parts: list[RawTable]) -> bool:
 
 
 def _is_on_change(part: RawTable, name: str) -> bool:
-    column = part.columns[name]
-    if column.dtype == pl.String:
-        column = column.str.to_lowercase().replace_strict({"true": 1, "false": 0}, default=None)
-    return len(part.columns) <= 2 and is_on_change(as_floats(column), np.asarray(part.lines))
+    column = as_channel(part.columns[name])
+    return column is not None and is_on_change(as_floats(column), np.asarray(part.lines))
 
 
 def _is_called(pattern: re.Pattern[str], name: str) -> bool:
@@ -176,15 +171,17 @@ def _says_whose(table: RawTable, name: str, clocks: list[Clock]) -> bool:
     # Words and names need not keep time, unless they last on an even clock, as a gait's phases do.
     unlike_phases = n_rows / len(turns) < 4 or streams.unevenness > 0.2
     labelled = ((is_text or called) and unlike_phases) or _is_called(_QUANTITY, name)
-    interjects = is_text and as_channel(column.head(99)) is None and streams.rarer_come_steadily
+    interjects = as_channel(column.head(99)) is None and streams.rarer_come_steadily
     if not (streams.are_regular or labelled or interjects):
         return False
     moving = _moving(table, name)
     differ = any(map(streams.differ_in, moving))
-    if not differ and any(map(streams.are_one_in, moving)) and not is_text:
+    if not moving or (not differ and any(map(streams.are_one_in, moving))):
         return False
     share_stamps = streams.keep_the_beat or (is_text and streams.recur_at_each_stamp)
-    return sum([differ, share_stamps, called]) > _is_called(_COUNT, name)
+    return sum([differ, share_stamps, called, is_text and streams.rotate]) > _is_called(
+        _COUNT, name
+    )
 
 
 class _Streams:
@@ -206,8 +203,11 @@ class _Streams:
     def are_regular(self) -> bool:
         """By their stamps or, where those come in bursts, by their order."""
         as_even = max(map(_unevenness, self.own_steps)) < min(self.unevenness + 0.03, 0.3)
-        rotate = all(middle(x) > 1 and _unevenness(x) < 0.1 for x in self.row_steps)
-        return as_even or rotate or self.keep_the_beat or self.recur_at_each_stamp
+        return as_even or self.rotate or self.recur_at_each_stamp
+
+    @property
+    def rotate(self) -> bool:
+        return all(middle(x) > 1 and _unevenness(x) < 0.1 for x in self.row_steps)
 
     @property
     def keep_the_beat(self) -> bool:
@@ -236,7 +236,8 @@ class _Streams:
             return False
         present = values[self.rows][known]
         spread, jump = np.abs(present - present.mean()).mean(), np.abs(above[known]).mean()
-        return bool(0 < 1.5 * np.abs(own[known]).mean() < jump > 0.4 * spread)
+        margin = max(1.2, 1 + 8 / np.sqrt(len(present)))
+        return bool(0 < margin * np.abs(own[known]).mean() < jump and jump > 0.4 * spread)
 
     def are_one_in(self, values: Floats) -> bool:
         """Whether values go on as one stream, by small steps all through the column's cycle."""

@@ -109,7 +109,7 @@ def is_on_change(values: Floats, lines: Ints) -> bool:
     """Whether a value seems to be left out just where it would repeat the one before."""
     known = np.isfinite(values)
     steps, gaps = np.diff(values[known]), np.diff(lines[known])
-    if len(steps) < 20 or np.mean(steps == 0) > 0.01 or np.mean(gaps > middle(gaps)) == 0:
+    if len(steps) < 20 or np.mean(steps == 0) > 0.01 or gaps.max() <= 2 * middle(gaps):
         return False
     # A value that often moves by its least step would often not move at all.
     least = np.abs(steps[steps != 0]).min()
@@ -121,19 +121,25 @@ def is_on_change(values: Floats, lines: Ints) -> bool:
     sets_off = np.abs(path[ends + 11] - path[ends]) > 3 * np.abs(steps[ends])
     near = np.abs(steps[ends]) <= 2 * np.quantile(np.abs(steps), 0.9)
     resumes = len(ends) > 1 and near.all() and sets_off.mean() > 0.7
-    return bool(resumes or (dithers and gaps.max() > 2 * middle(gaps)))
+    return bool(resumes or dithers)
 
 
 def last_in_cycle(time: Floats) -> Ints:
     """Of the changes that one cycle of a robot's loop logs, the last."""
     steps = np.diff(time, append=np.inf)
-    cycle = middle(steps[steps > np.quantile(steps[:-1], 0.75) / 10])
-    return np.flatnonzero(steps > cycle / 2)
+    return np.flatnonzero(steps > _cycle(time) / 2)
+
+
+def _cycle(time: Floats) -> float:
+    """The period of a loop that logs only changes: some cycles log several, and many none."""
+    steps = np.diff(time)
+    steps = steps[steps > np.quantile(steps, 0.75) / 20]
+    return middle(steps[steps < 1.5 * np.quantile(steps, 0.2)])
 
 
 def silences(time: Floats, others: list[Signal], on_change: bool) -> Floats:
     """Times for the rows that the fastest stream lacks while others go on, or nothing changes."""
-    period = 1 / find_grid(time).rate
+    period = _cycle(time) if on_change else 1 / find_grid(time).rate
     going = [signal.time for signal in others if signal.time is not None and len(signal.time)]
     beyond = max([time[-1], *(own[-1] for own in going)]) + period
     stops = np.append(time[1:], beyond)

@@ -43,8 +43,8 @@ class ColumnSummary:
 
 
 @dataclass(frozen=True)
-class Recording:
-    """`start` and `end` are in seconds on the log's clock."""
+class Span:
+    """A recording. `start` and `end` are in seconds on the log's clock."""
 
     rows: int
     start: float | None
@@ -65,7 +65,7 @@ class Summary:
     rows: int
     file_rows: int
     seconds: float | None
-    recordings: list[Recording]
+    recordings: list[Span]
     gaps: list[float]
     channels: list[str]
     columns: list[ColumnSummary]
@@ -92,15 +92,15 @@ def summarize_log(
 
     def summarize(stretches: Iterator[Stretch]) -> Summary:
         described: dict[str, _Column] = {}
-        parts: dict[int, Recording] = {}
+        parts: dict[int, Span] = {}
         notes, file_rows = {}, 0
         for log, readings, n_shared, number, _ in stretches:
             for name in readings.columns.roles:
                 described.setdefault(name, _Column(name)).add(readings.columns, n_shared)
             for rows in recordings(len(log.values), log.groups):
                 start, end = (None, None) if questions else log.time[rows][[0, -1]].tolist()
-                part = parts.get(group := log.groups[rows.start], Recording(0, start, end))
-                parts[group] = Recording(part.rows + rows.stop - rows.start, part.start, end)
+                part = parts.get(group := log.groups[rows.start], Span(0, start, end))
+                parts[group] = Span(part.rows + rows.stop - rows.start, part.start, end)
             file_rows += readings.lead.n_rows - _n_above(readings.lead, n_shared)
             notes[f"Part {number}"] = log.notes
         known_rate, kinds = None if questions else log.rate, {}

@@ -47,7 +47,7 @@ class Clock:
         parts = []
         for field, unit in self.parts.items():
             ticks = as_seconds(table.columns[table.name_of(field)].slice(0, n_rows))
-            if (unit < 1 or self.units) and is_whole(ticks[:99]):
+            if unit < 1 or self.units:
                 ticks = carried_on(ticks, TURNS)
             parts.append(scaled(ticks, unit))
         total = sum(parts[1:], parts[0])
@@ -103,7 +103,7 @@ def as_clock(table: RawTable, name: str, insist: bool = False) -> Clock | None:
         return Clock({field: 1.0}, (dated,))
     if 3e4 < size < 8e5 and step < 5e-5:  # The day numbers of spreadsheets and MATLAB.
         return Clock({field: DAY})
-    if middle(steps[steps > 0] if insist else steps) == 1 and step < 1.1:
+    if middle(steps[steps > 0] if insist else steps) == 1:
         return Clock({field: 1.0}, (np.nan,)) if insist else None
     return Clock({field: 1.0}, possible_units(field))
 
@@ -208,12 +208,11 @@ def _looks_like_time(table: RawTable, name: str, index: int) -> bool:
     if epoch_unit(middle(ticks)) or name not in table.unnamed:
         return bool(epoch_unit(middle(ticks)))
     before = [as_floats(other.head(9)) for other in list(table.columns.values())[:index]]
-    if not all(np.isnan(x).all() or (np.diff(x) == 1).all() for x in before):
+    if any((np.abs(np.diff(x) - 1) > 0).any() for x in before):  # More than words and counts.
         return False
     off = np.abs(steps - middle(steps))
     if is_whole(ticks):
-        usual = steps[off <= 1 + middle(steps) / 10]
-        return len(usual) > 0.8 * len(steps) and is_timer_step(usual.mean())
+        return is_timer_step(steps[off <= 1 + middle(steps) / 10].mean())
     return 2 * middle(np.abs(np.diff(steps))) >= middle(off)  # A speed changes smoothly.
 
 
@@ -224,10 +223,9 @@ def _continues(table: RawTable, parts: dict[str, float], name: str, unit: float)
         return False
     columns = table.columns[table.name_of(last)], table.columns[name]
     coarse, fine = (as_floats(column.head(SAMPLE_ROWS)) for column in columns)
-    if name in table.unnamed:  # Then only this speaks for it: one steps as the other turns over.
-        turns = fine[1:] < fine[:-1]
-        if not (turns.any() and np.array_equal(turns, np.diff(coarse) == 1) and fine.max() > 1e8):
-            return False
+    turns = fine[1:] < fine[:-1]  # With no names, one must be seen to step as the other turns over.
+    if name in table.unnamed and not (turns.any() and np.array_equal(turns, np.diff(coarse) == 1)):
+        return False
     return is_whole(coarse) and not np.any((fine < 0) | (fine * unit >= last_unit))
 
 

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reafference.core.channels.kinds import Kind
+from reafference.core.inputs import Inputs
 from reafference.errors import InputError
 from reafference.logs.limits import check_size
 from reafference.numerics.arrays import Floats, Ints
@@ -42,6 +44,16 @@ def middle(values: Floats | Ints) -> float:
 def longest_fill(rate: float) -> int:
     """The most samples in a row that are filled in. A longer gap starts a new recording."""
     return max(5, int(LONGEST_FILL_SECONDS * rate))
+
+
+def jump_limits(inputs: Inputs) -> Floats:
+    """For each channel, the step that is no movement, so that nothing is interpolated across it."""
+    if not (kinds := inputs.kinds):
+        return np.full(len(inputs.mean), np.nan)
+    limits = np.where(kinds.periods > 0, kinds.periods / 2, np.inf)
+    limits[kinds.quaternions] = 0.5
+    limits[kinds.are(Kind.STEPPING, Kind.HELD)] = 0
+    return np.fmin(limits, np.abs(kinds.marks - inputs.mean) / 2)
 
 
 def needs_resampling(rate: float, wanted: float) -> bool:
@@ -106,7 +118,7 @@ def find_grid(stamps: Floats) -> Grid:
     within = starts.searchsorted(firsts[:-1], "right") == starts.searchsorted(rows[1:, -1], "right")
     drift = np.abs(np.diff(delay) / np.diff(slots(firsts)))[within]
     n_filled, steps = int(missing.sum()), probe / period
-    on_a_grid = np.mean((abs(steps - steps.round()) < 0.2) & (steps > 0.5)) > 0.7
+    on_a_grid = np.mean(abs(steps - steps.round()) < 0.2) > 0.7
     drifts = np.sum(drift > 0.15) > max(1, 0.05 * len(drift))
     if drifts or (n_filled > len(stamps) / 4 and not on_a_grid):
         return _resampled(stamps, starts, notes)
@@ -157,7 +169,7 @@ def _first_period(steps: Floats) -> float:
         # Chance dropouts make the time for many rows wander; bursts keep it within one pause.
         stamps, n_rows = np.cumsum(steps), min(256, len(steps) // 3)
         low, high = np.quantile(stamps[n_rows:] - stamps[:-n_rows], [0.1, 0.9])
-        steady = high - low <= 1.5 * pause and pause <= LONGEST_FILL_SECONDS and len(pauses) >= 8
+        steady = high - low <= 1.5 * pause and pause <= LONGEST_FILL_SECONDS
         if steady or (share < 0.25 and pause <= _LONGEST_BURST_SECONDS):
             return mean
     return float(steps[usual].mean())

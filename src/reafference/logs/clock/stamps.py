@@ -96,7 +96,8 @@ def _time_order(stamps: Floats) -> Ints | None:
     steps = np.diff(stamps)
     if np.sum(steps < 0) > 3 * np.sum(steps > 0):
         return np.arange(len(stamps))[::-1]
-    period = middle(steps if np.mean(steps < 0) < 0.1 else np.diff(np.sort(stamps)))
+    starts_again = np.mean(steps < 0) < 0.1 and -steps.min() > np.ptp(stamps) / 2
+    period = middle(steps if starts_again else np.diff(np.sort(stamps)))
     if period <= 0 or steps.min() >= 0:
         return None
     for back in (-np.inf, -20 * period):  # The whole file, or else each recording by itself.
@@ -126,7 +127,7 @@ def _unit(
     found: Stamps, clock: Clock, ticks: Floats, rate: float | None, likely: float | None
 ) -> float:
     """Seconds in a tick: what a known rate implies, or the one unit that gives a usual rate."""
-    some = ticks[:5000] if len(ticks) > 5000 and ticks[0] != ticks[99] else ticks
+    some = ticks[:5000] if len(ticks) > 5000 and ticks[0] < ticks[99] else ticks
     steps, whole, is_count = np.diff(some), is_whole(some[:5000]), np.isnan(clock.units[0])
     step = np.mean(steps.clip(0, 300 * middle(steps[steps > 0]))) if steps.max() > 0 else 1
     # In a unit that gives about 100 Hz, since bursts and dropouts are told apart by their length.
@@ -139,7 +140,7 @@ def _unit(
         for rounded in (10.0 ** round(np.log10(frequency)), 2.0 ** round(np.log2(frequency))):
             if agree(rounded, frequency):
                 return 1 / rounded
-        if frequency > 1e4 or is_count or "column_" in clock.field:
+        if frequency > 1e4 or is_count:
             found.notes.append(f"Read {clock.field} as {frequency:.4g} ticks a second.")
             return 1 / frequency
     slowest, fastest = (1.5, _FASTEST) if whole else (0.6, FASTEST_USUAL)

@@ -35,7 +35,9 @@ _MOTION = re.compile(r"enc(oder)?|odom\w*|wheel|motor|joint|pos(ition)?|angle|le
 
 def named_unit(name: str) -> float:
     """Seconds in the unit that a name or a units row gives, or 0."""
-    if re.search(r"[(\[][^)\]]*[\d/]", name):  # Such as (0.1 ms) or (m/s).
+    if multiple := re.search(r"[(\[](\d*\.?\d+) ?([^\W\d]+)[)\]]", name):  # Such as (0.1 ms).
+        return float(multiple[1]) * named_unit(multiple[2])
+    if re.search(r"[(\[][^)\]]*[\d/]", name):  # Such as (m/s).
         return 0.0
     parts = [re.sub(r"^time(stamp)?(?=[mun]s$)", "", word) for word in words(name)]
     return next((UNITS[word] for word in reversed(parts) if word in UNITS), 0.0)

@@ -58,17 +58,17 @@ def find_table(lines: list[str]) -> tuple[Layout, Header] | None:
 
 def _read_header(lines: list[str], layout: Layout) -> Header:
     start, dialect = layout.start, layout.dialect
-    if not any(lines[:start]) and (first := dialect.split(lines[start])):
-        # A data frame without names is written with its columns' numbers.
-        corner = [] if dialect.holds_number(first[0]) else first[:1]
-        counts = [[*corner, *map(str, range(n, n + len(first) - len(corner)))] for n in (0, 1)]
-        whole = all(row[-1].lstrip("-").isdigit() for row in layout.sample)
-        if len(first) > 1 and first in counts and not whole:
-            return Header(first if any(corner) else [""] * layout.width, [], None, start + 1)
+    # A data frame without names is written with its columns' numbers.
+    first = dialect.split(lines[start])
+    corner = [] if dialect.holds_number(first[0]) else first[:1]
+    counts = [[*corner, *map(str, range(n, n + len(first) - len(corner)))] for n in (0, 1)]
+    whole = all(row[-1].lstrip("-").isdigit() for row in layout.sample)
+    if len(first) > 1 and first in counts and not whole and not any(lines[:start]):
+        return Header(first if any(corner) else [""] * layout.width, [], None, start + 1)
     # Empatica's two rows of settings: each column's start, and each one's rate.
     begins, rates = map(dialect.split, [*lines, ""][:2])
     stamp = re.compile(r"1\d{9}(\.\d*)?|\d{4}-.*:\d\d").fullmatch
-    if all(map(stamp, begins)) and len(set(rates)) == 1 and not stamp(layout.sample[-1][0]):
+    if all(map(stamp, begins)) and not stamp(layout.sample[-1][0]):
         return Header([""] * layout.width, [], stated_rate([f"rate {rates[0]}"]), 2)
     found = _header_rows(lines, layout)
     rows = list(found.values())
@@ -113,7 +113,7 @@ def _header_rows(lines: list[str], layout: Layout) -> dict[int, list[str]]:
     for candidates in (plain, above):
         found: dict[int, list[str]] = {}
         for index, line in candidates:
-            if (row := _fitted(line, layout)) and len(found) < 4:
+            if row := _fitted(line, layout):
                 found = {index: row} | found
             elif found:
                 break
@@ -154,11 +154,8 @@ def _fitted(line: str, layout: Layout) -> list[str] | None:
             continue  # A title, such as "Walk 3 of robot 2".
         if len(cells) == layout.n_used - 1 and not commented and _starts_with_row_names(layout):
             cells = ["", *cells]
-        spare_names = cells is splits[0] and dialect.separator != " " and layout.width > 1
-        spare_names &= not any(map(dialect.is_number, cells))
+        spare_names = dialect.separator != " " and layout.width > 1
         if layout.n_used <= len(cells) and (len(cells) <= layout.width or spare_names):
-            if re.fullmatch(r"\d+:[\d:.]+", cells[0]):
-                cells[0] = ""  # A serial monitor stamps the header too.
             return cells + [""] * (layout.width - len(cells))
     return None
 
@@ -166,9 +163,8 @@ def _fitted(line: str, layout: Layout) -> list[str] | None:
 def _starts_with_row_names(layout: Layout) -> bool:
     """Whether the first column is an index or a stamp, which some writers give no name."""
     first = [row[0] for row in layout.sample]
-    if not all(cell.isdigit() for cell in first):
-        return not layout.numeric[0] and layout.width > 2
-    return len(first) > 1 and all(map(int.__lt__, map(int, first), map(int, first[1:])))
+    counts = [int(cell) for cell in first if cell.isdigit()]
+    return not layout.numeric[0] or (len(counts) == len(first) and counts == sorted(set(counts)))
 
 
 def _names(rows: list[list[str]]) -> list[str]:
@@ -178,7 +174,7 @@ def _names(rows: list[list[str]]) -> list[str]:
     for row in reversed(rows):
         named = [cell for cell in row if cell]
         if len(set(named)) == len(named) and all(compress(row[1:], used[1:])):
-            return [row[0] or next((other[0] for other in rows[::-1] if other[0]), ""), *row[1:]]
+            return [row[0] or rows[0][0], *row[1:]]
     # A group's name stands over its first column only.
     groups: list[Iterable[str]] = [accumulate(row, lambda a, b: b or a) for row in rows[:-1]]
     return [" ".join(filter(None, parts)) for parts in zip(*groups, rows[-1], strict=False)]

@@ -73,7 +73,7 @@ class Dialect:
 
     def is_row_of_numbers(self, line: str) -> bool:
         cells = [cell for cell in self.split(line) if cell]
-        return not COMMENT.match(line) and sum(map(self.is_number, cells)) > max(1, len(cells) / 2)
+        return sum(map(self.is_number, cells)) > max(1, len(cells) / 2)
 
     def score(self, lines: list[str]) -> float:
         """Numbers count for a dialect, and digits that it leaves inside text count against it."""
@@ -82,7 +82,7 @@ class Dialect:
             # Quoted words may hold anything.
             line = re.sub('"[^"]*"', lambda q: '"q"' if re.search("[a-df-z]", q[0]) else q[0], line)
             for cell in self.split(line)[:100]:
-                if self.holds_number(cell) and not cell.endswith((",", ";")):
+                if self.holds_number(cell):
                     score += 1
                 elif _DIGIT.search(cell):
                     score -= 1.5 if re.search(r"[;\t|]|(?<!:\d\d),|,(?!\d+$)", cell) else 0.25
@@ -136,7 +136,7 @@ def find_layout(lines: list[str]) -> Layout:
     text, few = "".join(body), body[:: max(1, len(body) // 8) | 1]
     marks = ".," if "," in text else "."
     dialects = [Dialect(s, m) for s in ",;\t| " if s == "," or s in text for m in marks]
-    if not re.search('[;\t| "]', text) and "." in text:  # Nothing but commas and points.
+    if not re.search('[;\t| "]', text):  # Nothing but commas.
         dialect = dialects[0]
     else:
         separator = max(dialects, key=lambda dialect: dialect.score(few)).separator
@@ -178,10 +178,10 @@ def _first_row(lines: list[str], dialect: Dialect, numeric: list[bool], fewest: 
     headers, under_header = set(), False
     for index, line in enumerate(lines):
         cells = dialect.split(line)
-        if COMMENT.match(line) or len(cells) < min(fewest, len(numeric) - 1):
+        if COMMENT.match(line):
             continue
         filled = list(filter(None, compress(cells, numeric)))
-        others = [cell for cell in filled if not dialect.looks_numeric(cell) and cell != "nan"]
+        others = [cell for cell in filled if not dialect.looks_numeric(cell)]
         numbers, words = len(filled) - len(others), sum(not MISSING.match(cell) for cell in others)
         if len(cells) >= fewest and (numbers > words or (under_header and numbers == words > 0)):
             rows.append(index)

@@ -89,8 +89,7 @@ def flattened(value: object, name: str = "") -> Iterator[tuple[str, float | str 
     """The plain values within JSON, by their path. A list's items go by any name that they have."""
     if isinstance(value, dict):
         for key, item in value.items():
-            path = f"{name}.{key}" if name else key
-            yield from [(path, item)] if type(item) is float else flattened(item, path)
+            yield from flattened(item, f"{name}.{key}" if name else key)
     elif isinstance(value, list):
         for index, item in enumerate(value):
             label = item.get("name") if isinstance(item, dict) else None
@@ -134,7 +133,7 @@ def _names(gaps: tuple[str, ...]) -> tuple[list[str], dict[str, str]]:
         name = re.sub(r".*\((?!.*\))", "", label[1].strip()) if label else ""  # As in Imu(t=1).
         if len(name) > 1:  # In "Gyro X: 1, Y: 2" both are the gyro's.
             group = name[:-1] if name[-2] == " " else ""
-            name = name.split()[-1] if by_blanks or group else name
+            name = name.split()[-1] if by_blanks else name
         if label:
             before = gap[: gap.rfind(name if len(name) > 1 else label[1])]
             tags += re.findall(r"[^\W\d]\w*(?: \d+\b)?", before)[-1:]

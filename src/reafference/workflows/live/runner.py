@@ -12,7 +12,7 @@ from reafference.core.channels.sizes import MOTION_LAGS
 from reafference.errors import require_positive
 from reafference.filters.loop.model import LoopModel
 from reafference.logs.clock.grid import SAME_RATE, find_grid, longest_fill
-from reafference.logs.scale import jump_limits
+from reafference.logs.clock.grid import jump_limits
 from reafference.numerics.arrays import Floats
 from reafference.workflows.live.recording import LONGEST_PAUSE, Recording, UnevenRecording
 from reafference.workflows.live.samples import Mended, Resampled, Stepper
