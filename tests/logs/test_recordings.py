@@ -2,12 +2,14 @@
 
 import io
 import json
+from functools import partial
 
 import av
 import numpy as np
 import polars as pl
 import pytest
 from PIL import Image
+from rosbags import rosbag2
 from rosbags.rosbag1 import Writer
 from rosbags.typesys import Stores, get_typestore
 
@@ -129,12 +131,14 @@ def test_a_tub_without_its_deleted_records(tmp_path, old):
     assert opened(tub)[0].seconds_apart == pytest.approx(0.05)
 
 
-def write_video(path, numbers):
+def write_video(path, numbers, ticks=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("ffv1", rate=10, width=24, height=16, pix_fmt="bgr0")
-        for number in numbers:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame(number), "rgb24")))
+        for number, tick in zip(numbers, ticks or range(len(numbers)), strict=True):
+            picture = av.VideoFrame.from_ndarray(frame(number), "rgb24")
+            picture.pts = tick
+            container.mux(stream.encode(picture))
         container.mux(stream.encode())
 
 
@@ -166,11 +170,13 @@ def test_a_lerobot_dataset_keeps_its_episodes_apart(tmp_path, version):
         pattern = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mkv"
         table.write_parquet(tmp_path / "data/chunk-000/file-000.parquet")
         write_video(tmp_path / f"videos/{camera}/chunk-000/file-000.mkv", range(8))
-        write_video(tmp_path / f"videos/{camera}/chunk-000/file-001.mkv", range(8, 24))
+        # Joined videos need not follow each other without a gap.
+        ticks = [*range(8), *range(50, 58)]
+        write_video(tmp_path / f"videos/{camera}/chunk-000/file-001.mkv", range(8, 24), ticks)
         places = {
             "chunk_index": [0, 0, 0],
             "file_index": [0, 1, 1],
-            "from_timestamp": [0.0, 0.0, 0.8],
+            "from_timestamp": [0.0, 0.0, 5.0],
         }
         listed = {"episode_index": list(episodes)} | {
             f"videos/{camera}/{k}": v for k, v in places.items()
@@ -244,6 +250,44 @@ def test_a_bag_gives_its_images_with_the_command_topic(bag):
     assert colour[15, 23].tolist() == [8, 9, 10]
     assert depth.shape == (16, 24) and (depth == 2001).all()
     assert scan.tolist() == [1, 2, 3, 9, 2]
+
+
+@pytest.mark.parametrize("storage", ["SQLITE3", "MCAP"])
+@pytest.mark.parametrize("wheels", [True, False])
+def test_a_ros_2_bag_needs_no_option(tmp_path, storage, wheels):
+    """With a depth camera, frames that arrive in bursts, and Nav2's or ros2_control's topics."""
+    store, plugin = get_typestore(Stores.ROS2_JAZZY), rosbag2.StoragePlugin[storage]
+
+    def new(name, *fields):
+        return store.types[name.replace("/", "/msg/")](*fields)
+
+    def twist(speed):
+        parts = (new("geometry_msgs/Vector3", x, 0, 0) for x in (speed, 0))
+        return new("geometry_msgs/Twist", *parts)
+
+    with rosbag2.Writer(tmp_path / "run", version=9, storage_plugin=plugin) as writer:
+        links = {}
+        for k in NUMBERS:
+            header = new("std_msgs/Header", new("builtin_interfaces/Time", 9 + k, 0), "")
+            image = partial(new, "sensor_msgs/Image", header, 16, 24)
+            joints = new("sensor_msgs/JointState", header, ["pan"], *np.full((3, 1), steer(k)))
+            messages = {
+                "/camera/aligned_depth": image("16UC1", 0, 48, np.zeros(16 * 48, np.uint8)),
+                "/camera/color": image("rgb8", 0, 72, frame(k).ravel()),
+            } | (
+                {"/cmd_vel": twist(steer(k)), "/cmd_vel_nav": twist(9)}
+                if wheels
+                else {"/joint_commands": joints, "/joint_states": joints}
+            )
+            for topic, message in messages.items():
+                kind, late = message.__msgtype__, 0.9 * (k == 9 and "camera" in topic)
+                links[topic] = links.get(topic) or writer.add_connection(
+                    topic, kind, typestore=store
+                )
+                writer.write(
+                    links[topic], int((100 + k + late) * 1e9), store.serialize_cdr(message, kind)
+                )
+    assert first_frames(tmp_path) == NUMBERS[:-1]
 
 
 def test_a_range_finders_columns_with_missing_readings(tmp_path):

@@ -16,11 +16,14 @@ from reafference.logs.table import RECEIVED
 from reafference.logs.video.commands import read_commands
 from reafference.logs.video.media import read_image
 from reafference.logs.video.options import ReadOptions, choose_camera
-from reafference.numerics.arrays import Ints
+from reafference.numerics.arrays import Floats, Ints
 from reafference.wording import listed
 
 FRAME_TYPES = ("Image", "CompressedImage", "LaserScan")
 COMMAND_TYPES = ("Twist", "TwistStamped", "AckermannDrive", "AckermannDriveStamped")
+JOINT_TYPES = ("Float64MultiArray", "Float32MultiArray", "JointState")
+# In seconds. Stamps whose lag varies by more belong to another clock, such as a simulator's.
+LONGEST_LAG = 1.0
 # The order in which red, green and blue are found, for encodings that have them.
 _COLOURS = {"rgb": [0, 1, 2], "bgr": [2, 1, 0], "rgba": [0, 1, 2], "bgra": [2, 1, 0]}
 # compressed_depth_image_transport puts its own header before the PNG.
@@ -28,12 +31,11 @@ _PNG = b"\x89PNG"
 
 
 def read_bag(path: Path, options: ReadOptions) -> Footage:
-    """Frames are placed by when they were received, as commands without a header must be."""
     with open_bag(path) as bag:
         kinds = {topic: kind.rpartition("/")[2] for topic, kind in bag.types.items()}
         cameras = [topic for kind in FRAME_TYPES for topic in kinds if kinds[topic] == kind]
-        camera, notes = choose_camera(cameras, options.camera, "It")
-        received = np.array([stamp for stamp, _ in bag.messages(camera)]) / 1e9
+        camera, notes = choose_camera(cameras, options.camera)
+        clocks = [(received, _stamp(message)) for received, message in bag.messages(camera)]
         shape = _as_frame(next(iter(bag.messages(camera)))[1], camera).shape
     channels = options.channels or [_command_topic(kinds)]
     readings, commands = read_commands(open_columns(path, channels), channels, RECEIVED)
@@ -48,9 +50,9 @@ def read_bag(path: Path, options: ReadOptions) -> Footage:
                 yield frame
 
     return Footage(
-        LazyFrames((len(received), *shape), read),
+        LazyFrames((len(clocks), *shape), read),
         commands,
-        received,
+        _frame_times(*np.transpose(clocks) / 1e9),
         readings.time,
         camera_name=camera,
         command_names=readings.channels,
@@ -59,9 +61,27 @@ def read_bag(path: Path, options: ReadOptions) -> Footage:
     )
 
 
+def _stamp(message: Any) -> int:
+    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+
+
+def _frame_times(received: Floats, stamps: Floats) -> Floats:
+    """On the recorder's clock, as commands are; but with the camera's own pace, if it has one."""
+    lags = received - stamps
+    steady = np.ptp(lags) < LONGEST_LAG and (np.diff(stamps) > 0).all()
+    return stamps + np.median(lags) if steady else received
+
+
 def _command_topic(kinds: dict[str, str]) -> str:
-    topics = [topic for topic, kind in kinds.items() if kind in COMMAND_TYPES]
-    topics = [topic for topic in topics if re.search("cmd|command", topic)] or topics
+    """The drive's own topic: Nav2 and twist_mux also publish what leads up to `cmd_vel`."""
+    named = [topic for topic in kinds if re.search("cmd|command", topic)]
+    moves = [topic for topic, kind in kinds.items() if kind in COMMAND_TYPES]
+    topics = (
+        [topic for topic in moves if topic.endswith("cmd_vel")]
+        or [topic for topic in moves if topic in named]
+        or [topic for topic in named if kinds[topic] in JOINT_TYPES]
+        or moves
+    )
     if len(topics) != 1:
         described = (f"{topic} ({kind})" for topic, kind in kinds.items())
         raise InputError(

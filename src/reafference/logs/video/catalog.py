@@ -41,7 +41,7 @@ def image_columns(columns: Columns) -> list[str]:
 def read_catalog(columns: Columns, log: Path, folder: Path, options: ReadOptions) -> Footage:
     """The images that `log` names, which lie in or under `folder`."""
     cameras = _cameras(columns)
-    camera, notes = choose_camera(list(cameras), options.camera, "It")
+    camera, notes = choose_camera(list(cameras), options.camera)
     column, cells = cameras[camera]
     table = columns.table_of[column]
     # Every row has a frame, so one whose command is left empty must stay.

@@ -3,10 +3,10 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Decimal
-from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -15,14 +15,12 @@ from reafference.errors import InputError, import_extra
 from reafference.forward.frames import Frame, LazyFrames, size_text
 from reafference.numerics.arrays import Floats, Ints
 
-if TYPE_CHECKING:
-    from av import VideoFrame
-
-
 IMAGE_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 
 # A container starts its clock where it likes. Only a Unix time says anything about a log's.
 EARLIEST_UNIX_TIME = 1e8
+# In seconds ahead. A seek decodes again from the last key frame.
+WORTH_SEEKING = 3.0
 
 
 def is_image(path: Path) -> bool:
@@ -84,20 +82,22 @@ def numbers_in_names(paths: list[Path]) -> Floats | None:
 
 def open_video(path: Path) -> tuple[LazyFrames, Floats | None]:
     """The frames, and their times in seconds if they have any."""
-    times = [frame.time for frame in _decoded(path)]
-    if not times:
-        raise InputError(f"{path} holds no frames.")
-    frames = video_frames(path, len(times))
-    if None in times:
+    with _opened(path) as video:
+        # An AVI stamps its frames in the order of decoding, which B-frames shuffle.
+        stamps = np.sort(np.array([frame.time for frame in video.container.decode(video)], float))
+    frames = video_frames(path, stamps)
+    if np.isnan(stamps).any():
         return frames, None
-    # An AVI stamps its frames in the order of decoding, which B-frames shuffle.
-    stamps = np.sort(np.array(times, float))
     return frames, stamps if stamps[0] > EARLIEST_UNIX_TIME else stamps - stamps[0]
 
 
-def video_frames(path: Path, length: int) -> LazyFrames:
-    """The first `length` frames: upright, grey or RGB, and in 16 bits if they have more than 8."""
-    first = next(_decoded(path), None)
+def video_frames(path: Path, seconds: Floats, period: float | None = None) -> LazyFrames:
+    """A frame for each of `seconds`: in turn, or, given their `period`, by its time in the video.
+
+    They are upright, grey or RGB, and in 16 bits if they have more than 8.
+    """
+    with _opened(path) as video:
+        first = next(video.container.decode(video), None)
     if first is None:
         raise InputError(f"{path} holds no frames.")
     deep, grey = first.format.components[0].bits > 8, first.format.name.startswith("gray")
@@ -105,28 +105,36 @@ def video_frames(path: Path, length: int) -> LazyFrames:
     width, height, turns = first.width, first.height, round(first.rotation / 90)
 
     def read(rows: Ints) -> Iterator[Frame]:
-        scaler = import_extra("av", "video").video.reformatter.VideoReformatter()
-        numbered = zip(count(), _decoded(path))
-        for row in rows:
-            frame = next((frame for number, frame in numbered if number == row), None)
-            if frame is None:
-                raise InputError(f"{path} ends before frame {row:,}, of {length:,} that it needs.")
-            pixels = scaler.reformat(frame, width, height, form).to_ndarray()
-            yield np.array(np.rot90(pixels, turns), order="C")
+        scaler, now = import_extra("av", "video").video.reformatter.VideoReformatter(), 0.0
+        with _opened(path) as video:
+            numbered = enumerate(video.container.decode(video))
+            for row in rows:
+                if period and seconds[row] > now + WORTH_SEEKING:
+                    start = (now := seconds[row]) + first.time - period
+                    video.container.seek(int(start / video.time_base), stream=video)
+                    numbered = enumerate(video.container.decode(video))
+                for number, frame in numbered:
+                    now = frame.time - first.time if period else now
+                    if now > seconds[row] - period / 2 if period else number == row:
+                        break
+                else:
+                    raise InputError(f"{path} ends before its frame at {seconds[row]:.2f} s.")
+                pixels = scaler.reformat(frame, width, height, form).to_ndarray()
+                yield np.array(np.rot90(pixels, turns), order="C")
 
-    size = (width, height) if turns % 2 else (height, width)
-    return LazyFrames((length, *size) if grey else (length, *size, 3), read)
+    size = (len(seconds), width, height) if turns % 2 else (len(seconds), height, width)
+    return LazyFrames(size if grey else (*size, 3), read)
 
 
-def _decoded(path: Path) -> Iterator["VideoFrame"]:
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     av = import_extra("av", "video")
     try:
         # A playlist that poses as a video must not make the decoder open a connection.
         with av.open(str(path.resolve()), options={"protocol_whitelist": "file"}) as container:
             if not container.streams.video:
                 raise InputError(f"{path} holds no video.")
-            stream = container.streams.video[0]
-            stream.codec_context.thread_type = "AUTO"
-            yield from container.decode(stream)
+            container.streams.video[0].codec_context.thread_type = "AUTO"
+            yield container.streams.video[0]
     except av.FFmpegError as error:
         raise InputError(f"Cannot read {path} as a video: {error.strerror}.") from error

@@ -21,19 +21,18 @@ class ReadOptions(NamedTuple):
     episodes: Sequence[int] | None = None
 
 
-def choose_camera(
-    cameras: Sequence[str], wanted: str | None, name: object
-) -> tuple[str, list[str]]:
+def choose_camera(cameras: Sequence[str], wanted: str | None) -> tuple[str, list[str]]:
     """The camera whose name is or holds the `wanted` one, or else the first; and a note on it."""
+    cameras = sorted(cameras, key=lambda camera: "depth" in camera.lower())
     if not cameras:
-        raise InputError(f"{name} holds no camera.")
+        raise InputError("It holds no camera.")
     if wanted is None:
         others = f"Read the camera {cameras[0]}. --camera chooses another: {listed(cameras[1:])}."
         return cameras[0], [others] if cameras[1:] else []
     found = [one for one in cameras if one == wanted] or [one for one in cameras if wanted in one]
     if len(found) != 1:
         raise InputError(
-            f"{name} has no single camera {wanted!r}. Choose with --camera: {listed(cameras, 20)}."
+            f"It has no single camera {wanted!r}. Choose with --camera: {listed(cameras, 20)}."
         )
     return found[0], []
 

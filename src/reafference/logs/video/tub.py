@@ -36,7 +36,7 @@ def read_tub(folder: Path, options: ReadOptions) -> Footage:
     cameras = [
         key for key, value in fields.items() if isinstance(value, str) and is_image(Path(value))
     ]
-    camera, notes = choose_camera(cameras, options.camera, "It")
+    camera, notes = choose_camera(cameras, options.camera)
     records = [record for record in records if record.get(camera)]
     numeric = [key for key, value in fields.items() if isinstance(value, int | float)]
     chosen = choose_names(numeric, options.channels or COMMANDS, "It")
