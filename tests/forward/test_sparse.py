@@ -49,14 +49,17 @@ def test_a_signed_signal_that_fades_is_learned_exactly():
     np.testing.assert_allclose(model.predict(before, np.zeros(200)), after, atol=1e-6)
 
 
-def test_a_command_may_add_a_pattern_of_its_own(tmp_path):
+@pytest.mark.parametrize(
+    ("model", "error"), [(rf.SparseForwardModel(), 0.5), (rf.LowRankForwardModel(23, 3), 6)]
+)
+def test_a_command_may_add_a_pattern_of_its_own(model, error, tmp_path):
     rng = np.random.default_rng(0)
     level, patterns = rng.uniform(1500, 2500, 24), rng.normal(0, 60, (3, 24))
     before, commands = level + rng.normal(0, 50, (900, 24)), rng.integers(3, size=900)
     after = level + 0.9 * (before - level) + patterns[commands]
     before[:, 5] = after[:, 5] = 0.1
     noisy = after + rng.normal(0, 1, after.shape) * (np.arange(24) != 5)
-    rf.save(rf.SparseForwardModel().fit(before[:600], noisy[:600], commands[:600]), tmp_path / "m")
+    rf.save(model.fit(before[:600], noisy[:600], commands[:600]), tmp_path / "m")
     predicted = rf.load(tmp_path / "m").predict(before[600:], commands[600:])
-    assert np.std(predicted - after[600:]) < 0.5
-    np.testing.assert_allclose(predicted[:, 5], 0.1)
+    assert np.std(predicted - after[600:]) < error
+    np.testing.assert_allclose(predicted[:, 5], 0.1, atol=1e-6)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from reafference.forward.frames import Frame, size_text
 from reafference.forward.pairing.delay import MAX_DELAY, DelayCurve, check_delay
 from reafference.forward.pairing.footage import Footage
 from reafference.forward.pairing.transitions import Transitions
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Bools, Floats
 from reafference.report.table import Table
 from reafference.wording import counted, listed
 
@@ -100,6 +101,12 @@ class CameraFit:
     low_rank: "LowRankForwardModel | None" = None
     notes: Sequence[str] = ()
 
+    @cached_property
+    def varying(self) -> Bools:
+        """Which command columns ever change. Most of a ground robot's `Twist` never does."""
+        commands = np.concatenate([one.commands for one in self.footages])
+        return np.atleast_1d((commands != commands[0]).any(axis=0))
+
     @property
     def gain(self) -> float:
         """How many times the held-out error is below that of no change."""
@@ -139,8 +146,10 @@ class CameraFit:
             how = "given" if not self.curve else "estimated" if self.curve.is_clear else "a guess"
             lasts = f" ({1000 * camera.delay * camera.period:.0f} ms)" if camera.period else ""
             lines.append(f"Delay: {counted(camera.delay, 'frame')}{lasts}, {how}.")
-        named = f" ({listed(camera.command_names, 4)})" if camera.command_names else ""
-        lines.append(f"Commands{named}: {camera.command_kind}.")
+        names = [*compress(camera.command_names, self.varying)]
+        named = f" ({listed(names, 4)})" if names else ""
+        idle = f" Never changed: {(~self.varying).sum()}." if not self.varying.all() else ""
+        lines.append(f"Commands{named}: {camera.command_kind}.{idle}")
         if caught := [f"{share:.0%} at {side} pixels" for side, share in self.crossings().items()]:
             lines.append(
                 f"Squares pasted into held-out frames are caught, by side: {', '.join(caught)}."

@@ -86,6 +86,8 @@ class Watched:
         strongest, rows = sorted(self.events, key=lambda event: -self.scores[event].max()), []
         for event in sorted(strongest[:MOST_EVENTS_LISTED], key=min):
             time = None if self.times is None else f"{self.times[event[0]]:.2f}"
+            if self.footage.episodes is not None:
+                time = f"{time} in episode {self.footage.episodes[self.rows[event[0]]]}"
             cause = f"{fault} camera" if (fault := max(self.faults[event])) else "outside motion"
             peak = float(self.scores[event].max())
             rows.append([*self.frames[event[[0, -1]]].tolist(), time, peak, cause])

@@ -75,7 +75,6 @@ def fit_blend(examples: Iterable[tuple[Floats, Floats, Floats]], remembers: bool
         # The weights that sum to one are those of min wᵀ G w − 2 Σw over w ≥ 0, rescaled.
         root = np.linalg.cholesky(own + 1e-6 * np.diag(own.diagonal()))
         weights = nnls(root.T, np.linalg.solve(root, np.ones(len(rows))))[0]
-        weights[weights < 0.03 * weights.sum()] = 0
         weights /= weights.sum()
         if (error := weights @ own @ weights * (1 + WORTH_A_WARP) ** len(warps)) < least:
             best, least = np.column_stack([weights, options[rows]])[weights > 0], error

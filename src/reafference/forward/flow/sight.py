@@ -28,8 +28,6 @@ UNEXPLAINED, NEW, BETTER, TRACKED = CUES = range(4)
 NOISE = 2.0
 # A track fades by this factor a frame, and by e when its velocity changes by so many pixels.
 TRACK_MEMORY, STEADINESS = 0.9, 0.5
-# Contrast that changes by more than this factor was covered or lost, not dimmed.
-LARGEST_GAIN = 4.0
 
 CELL, CUES_WATCHED = 4, 3
 # In nats, added to what a place showed in training: a spotless place is not trusted without end.
@@ -67,7 +65,7 @@ class Sight:
         fields, pyramid = self.fields, self.fields.pyramid(grey)
         guesses = [self.strengths, 0 * self.strengths, *guesses]
         strengths, gain = fields.strengths(self.pyramid, pyramid, guesses)
-        before = self.grey * (gain if 1 / LARGEST_GAIN < gain < LARGEST_GAIN else 1)
+        before = self.grey * gain
         moved = warp(before, own := fields.flow(strengths))
         offset = middle_value(grey - moved)
         flow = followed_by(own, dense_flow(moved, grey, self.rest_after(own)))

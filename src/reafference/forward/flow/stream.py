@@ -1,5 +1,6 @@
 """The flow model with its memory: one frame at a time, and looking several steps ahead."""
 
+import warnings
 from collections.abc import Callable
 from copy import copy
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,7 @@ from reafference.forward.flow.blend import blended, flow_parts
 from reafference.forward.flow.dynamics import N_PAST
 from reafference.forward.flow.images import followed_by
 from reafference.forward.flow.sight import COASTING, Sight
-from reafference.forward.frames import Frame
+from reafference.forward.frames import Frame, wrong_units
 from reafference.numerics.arrays import Floats
 
 if TYPE_CHECKING:
@@ -146,6 +147,8 @@ class FlowStream(CameraStream):
         resting = self._undriven >= SETTLING and model.fields.speed(sight.strengths) < COASTING
         self.coarse_surprise = model.judged(sight.cues, bool(resting), remembers=True)
         self._check_camera(None if last is None else last.grey, grey, self._driven)
+        if self.fault and (problem := wrong_units(model.usual_contrast, picture)):
+            warnings.warn(problem, stacklevel=3)
         self._sight, self.judged = sight, last is not None
         return sight
 

@@ -8,6 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from reafference.errors import InputError, require_counts
 from reafference.forward.low_rank.factorisation import factorise, keep_brightness
@@ -19,6 +21,7 @@ from reafference.forward.low_rank.objective import Factors
 from reafference.forward.low_rank.refinement import refine, split_rows
 from reafference.forward.pairing.transitions import Transitions
 from reafference.forward.sparse.estimator import PerActionEstimator, check_triplets
+from reafference.forward.sparse.model import blended_offsets
 from reafference.forward.sparse.problem import Problem
 from reafference.forward.sparse.rest import resting_commands
 from reafference.numerics.arrays import Floats
@@ -27,6 +30,8 @@ SOLVERS = ("fields", "nmf", "gradient")
 
 # The predictors of all motor fields, or of all actions, then take 1 GB.
 MAX_PREDICTOR_VALUES = 2**28
+# The share of the change that actions must explain by their means alone, beyond chance.
+OWN_PATTERN = 0.1
 
 
 class LowRankForwardModel(PerActionEstimator):
@@ -138,11 +143,13 @@ class LowRankForwardModel(PerActionEstimator):
             started -= self.history_.seconds[-1]
         else:
             problem = self._problem(given, commands, pattern_share=0.25)
-        freeze = partial(_freeze, problem, given.before.shape[1:])
+        rest = resting_commands(problem) if self.still_at_rest else None
+        if (offsets := _own_patterns(problem)) is not None:
+            plain = problem.after - blended_offsets(offsets, *problem.corners)
+            problem = replace(problem, after=plain)
+        freeze = partial(_freeze, problem, given.before.shape[1:], offsets=offsets)
         recorder = Recorder(freeze, problem.scale, validation, self.snapshots, started)
-        self.model_ = freeze(self._solve(problem, start, recorder))
-        if self.still_at_rest:
-            self.model_ = replace(self.model_, rest=resting_commands(problem))
+        self.model_ = replace(freeze(self._solve(problem, start, recorder)), rest=rest)
         self.history_, self.snapshots_ = recorder.history, recorder.snapshots
         self.n_iter_ = int(self.history_.iterations[-1])
         return self
@@ -210,6 +217,25 @@ class LowRankForwardModel(PerActionEstimator):
         return factors
 
 
-def _freeze(problem: Problem, frame_shape: tuple[int, ...], factors: Factors) -> FrozenLowRank:
+def _own_patterns(problem: Problem) -> Floats | None:
+    """Each action's mean change, if commands add a pattern, as bending a limb does to its skin."""
+    if problem.resting is None:
+        return None
+    index, weight = problem.corners
+    rows = np.arange(len(index)).repeat(index.shape[1])
+    shares = sparse.csr_array(
+        (weight.ravel(), (index.ravel(), rows)), (problem.n_actions, len(index))
+    )
+    change = np.subtract(problem.after, problem.before, dtype=np.float32)
+    sums, gram = shares @ change, shares @ shares.T + 1e-3 * sparse.eye_array(problem.n_actions)
+    offsets = splu(gram.tocsc()).solve(sums)
+    by_chance = problem.n_actions / len(index)
+    explains = np.vdot(offsets, sums) > (2 * by_chance + OWN_PATTERN) * np.vdot(change, change)
+    return offsets if explains else None
+
+
+def _freeze(
+    problem: Problem, frame_shape: tuple[int, ...], factors: Factors, offsets: Floats | None = None
+) -> FrozenLowRank:
     parts = (np.ascontiguousarray(part, np.float32) for part in factors)
-    return FrozenLowRank(frame_shape, problem.space, problem.resting, *parts)
+    return FrozenLowRank(frame_shape, problem.space, problem.resting, *parts, offsets=offsets)

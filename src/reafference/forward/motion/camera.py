@@ -39,7 +39,8 @@ class MotionCamera(Camera, kind="camera"):
     @property
     def command_kind(self) -> str:
         if isinstance(space := self.forward.commands, Knots):
-            return f"continuous, on {' × '.join(map(str, space.shape))} knots"
+            counts = np.compress(space.high > space.low, space.shape).tolist()
+            return f"continuous, on {' × '.join(map(str, counts or [1]))} knots"
         return f"{len(space.values)} discrete actions"
 
     def stream(self) -> "MotionStream":

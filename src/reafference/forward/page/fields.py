@@ -103,12 +103,12 @@ def command_text(command: Any) -> str:
     ('(3, 0, -90, 0.81)', 'left')
     """
     if np.asarray(command).dtype.kind not in "biuf":
-        return np.asarray(command).astype(str).ravel()[0][:20]
+        return "".join(np.ravel(command).astype(str))[:20]
     numbers = [
         f"{float(f'{value:.2g}') + 0:g}" if value % 1 else f"{value + 0:g}"
         for value in np.ravel(command).astype(float)
     ]
-    return f"({', '.join(numbers[:MAX_DIMENSIONS])}{', …' * (len(numbers) > MAX_DIMENSIONS)})"
+    return f"({', '.join(numbers)})"[:30]
 
 
 def _panels(n_rows: int, n_columns: int, ticks: bool) -> tuple[Figure, Any]:

@@ -24,7 +24,7 @@ from reafference.forward.page.filmstrip import SensorMap, as_colours, filmstrip,
 from reafference.forward.pairing.delay import DelayCurve
 from reafference.forward.pairing.runs import spread
 from reafference.forward.sparse.model import FrozenForward
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Bools, Floats
 from reafference.report.page import ALARM, INK, Section, Verdict, plot_style, write_page
 from reafference.wording import listed
 
@@ -43,7 +43,7 @@ def write_fit_page(fitted: CameraFit, path: Path, more: Sequence[Section] = ()) 
         "frames shows where in the picture the model is least sure."
     )
     sensor_map = SensorMap.of(fitted.typical, fitted.footages[0].positions)
-    samples = _samples(fitted.trial, sensor_map), errors, _error_figure(fitted.trial, sensor_map)
+    samples = _samples(fitted, sensor_map), errors, _error_figure(fitted.trial, sensor_map)
     sections = [
         Section("", [Verdict(fitted.verdict), " ".join([*fitted.summary, alarm])]),
         *more,
@@ -72,8 +72,8 @@ def write_fit_page(fitted: CameraFit, path: Path, more: Sequence[Section] = ()) 
     write_page(path, f"Forward model of {names}", sections)
 
 
-def _samples(trial: Trial, sensor_map: SensorMap) -> Figure:
-    before, after, commands = trial.shown
+def _samples(fitted: CameraFit, sensor_map: SensorMap) -> Figure:
+    (before, after, commands), trial = fitted.trial.shown, fitted.trial
 
     def missed(predicted: Floats) -> Floats:
         error = np.abs(np.subtract(predicted, after, dtype=float))
@@ -81,8 +81,8 @@ def _samples(trial: Trial, sensor_map: SensorMap) -> Figure:
 
     frames = {"Before": before, "Predicted": trial.predicted, "After": after}
     errors = {"Error": missed(trial.predicted), "Error of\nno change": missed(before)}
-    few = np.size(commands[0]) <= MAX_DIMENSIONS
-    titles = [command_text(command) if few else "" for command in commands]
+    few = 0 < fitted.varying.sum() <= MAX_DIMENSIONS
+    titles = [command_text(np.ravel(one)[fitted.varying]) if few else "" for one in commands]
     return filmstrip(sensor_map, frames, titles, errors=errors)
 
 
@@ -137,13 +137,13 @@ def _field_sections(
         learning.append(fields_figure(forming, positions, names))
     return [
         Section("Fields", [fields, fields_figure({"": model}, positions, names)]),
-        _motion_section(estimator, saved, positions),
+        _motion_section(estimator, saved, positions, fitted.varying),
         Section("The fields as they form", learning),
     ]
 
 
 def _motion_section(
-    low_rank: LowRankForwardModel, saved: FrozenForward, positions: Floats
+    low_rank: LowRankForwardModel, saved: FrozenForward, positions: Floats, varying: Bools
 ) -> Section:
     actions = low_rank.actions_
     shown = spread(range(len(actions)), N_ARROW_PANELS)
@@ -157,10 +157,10 @@ def _motion_section(
         fields, origins = low_rank.sensory_fields_, arrows[0][0]
         flows = (_flow(saved, actions[action], positions) for action in shown)
         arrows = [(origins, centres(fields, flow)) for flow in flows]
-    panels = list(zip(map(command_text, actions[shown]), arrows, strict=True))
-    return Section(
-        "Motion", [text, arrows_figure(panels, positions, 4 if len(panels) > 5 else len(panels))]
-    )
+    titles = (command_text(np.ravel(actions[action])[varying]) for action in shown)
+    panels = list(zip(titles, arrows, strict=True))
+    n_columns = 4 if len(panels) > 5 else len(panels)
+    return Section("Motion", [text, arrows_figure(panels, positions, n_columns)])
 
 
 def _flow(model: FrozenForward, command: Any, positions: Floats) -> Floats:

@@ -29,15 +29,22 @@ class FrozenForward(Frozen):
         Taken off each frame before the predictors act, and added again afterwards.
     rest : ndarray of commands, or None
         The commands that mean no movement. They predict no change, whatever the predictors say.
+    offsets : ndarray of shape (n_actions, pixels), or None
+        What each action adds, if any does.
     """
 
     frame_shape: tuple[int, ...]
     commands: Actions | Knots
     resting: Floats | None
     rest: NDArray[Any] | None = field(default=None, kw_only=True)
+    offsets: Floats | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         fits = self.resting is None or self.resting.shape == (self.n_pixels,)
+        fits &= self.offsets is None or self.offsets.shape == (
+            len(self.commands.values),
+            self.n_pixels,
+        )
         if not (fits and self._parts_fit()):
             raise InputError("The parts of this forward model do not fit together.")
 
@@ -136,6 +143,8 @@ class FrozenForward(Frozen):
         self._apply(frames, index, weight, after)
         if self.rest is not None and len(still := weight[:, -1].nonzero()[0]):
             after[still] += weight[still, -1:] * frames[still]
+        if self.offsets is not None:
+            after += blended_offsets(self.offsets, index, weight)
         if self.resting is not None:
             after += self.resting
 
@@ -153,21 +162,14 @@ class FrozenSparse(FrozenForward, kind="sparse_forward"):
     """A sparse non-negative matrix per action: after = predictor @ before.
 
     `weights`, `sources` and `starts` are the matrices, stacked, in compressed sparse rows.
-    `offsets`, of shape (n_actions, pixels), is what each action adds, if any does.
     """
 
     weights: Floats
     sources: Ints
     starts: Ints
-    offsets: Floats | None = None
 
     def _apply(self, frames: Floats, index: Ints, weight: Floats, after: Floats) -> None:
         _apply_sparse(self.weights, self.sources, self.starts, frames, index, weight, after)
-        if self.offsets is not None:
-            for actions, shares in zip(
-                index.T[: -1 if self.rest is not None else None], weight.T, strict=False
-            ):
-                after += shares[:, None] * self.offsets[actions]
 
     def _parts_fit(self) -> bool:
         n_actions = len(self.commands.values)
@@ -177,8 +179,13 @@ class FrozenSparse(FrozenForward, kind="sparse_forward"):
             and self.sources.dtype.kind == self.starts.dtype.kind == "u"
             and self.starts.max() == self.starts[-1]
             and self.sources.max(initial=0) < self.n_pixels
-            and (self.offsets is None or self.offsets.shape == (n_actions, self.n_pixels))
         )
+
+
+def blended_offsets(offsets: Floats, index: Ints, weight: Floats) -> Floats:
+    """What the actions that `locate` gave add to each frame. No change adds nothing."""
+    shares = np.where(index < len(offsets), weight, 0)
+    return np.einsum("sc,scp->sp", shares, offsets.take(index, axis=0, mode="clip"))
 
 
 def _working_type(frames: NDArray[Any]) -> np.dtype[Any]:
