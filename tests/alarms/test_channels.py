@@ -155,6 +155,17 @@ def test_a_quaternions_sign_changes_nothing():
     assert np.array_equal(detector.surprise(flipped), detector.surprise(X))
 
 
+@pytest.mark.parametrize("n_columns", [1, 4])
+def test_holes_are_bridged_across_a_seam_or_a_change_of_sign(n_columns):
+    flipped = quaternion(1 + 0.01 * GAIT[:, 0]) * np.sign(NOISE[:, 3:])
+    X = np.c_[GAIT, flipped if n_columns == 4 else 20 * NOISE[:, 3] % 360]
+    holed = X.copy()
+    holed[10::20, 3] = holed[11::40, 3] = np.nan
+    with pytest.warns(UserWarning, match="short holes"):
+        jolts = fitted(holed).model_.smallest_jolts
+    np.testing.assert_allclose(jolts, fitted(X).model_.smallest_jolts, rtol=0.3)
+
+
 def test_channels_that_only_drift_or_are_held_are_judged_if_there_are_no_others():
     for X in np.cumsum(NOISE, axis=0), np.repeat(NOISE[::20], 20, axis=0):
         assert fitted(X).events(jolted(X, JOLTS[:1], 50))[0].channels[0] == "x1"

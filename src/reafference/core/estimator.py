@@ -87,7 +87,10 @@ class _Bridged(Rows):
         wide = super().__getitem__(slice(first, stop + _LONGEST_HOLE + 1))
         values, parts = wide.values.astype(np.float64), recordings(wide.n_rows, wide.groups)
         numbers = np.repeat(range(len(parts)), [part.stop - part.start for part in parts])
-        fill_cells(values, numbers, _LONGEST_HOLE)
+        # A step over half the range may cross a seam. Until the kinds are known, it is held.
+        values[np.isinf(values)] = np.nan
+        limits = (np.fmax.reduce(values) - np.fmin.reduce(values)) / 2
+        fill_cells(values, numbers, _LONGEST_HOLE, limits)
         return Rows(values[start - first : stop - first], piece.y, piece.groups)
 
 

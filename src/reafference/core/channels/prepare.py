@@ -21,8 +21,7 @@ def prepare(kinds: Kinds, corpus: Corpus) -> Corpus:
 
 
 def prepared(kinds: Kinds, rows: Rows) -> Rows:
-    """A copy of `rows`, changed as in `prepare`."""
-    rows = rows[0 : rows.n_rows]
+    """A copy of `rows`, changed as in `prepare`. Holes stay, to be bridged afterwards."""
     values = np.array(rows.values, np.float64, order="C")
     for column in np.flatnonzero(kinds.has_glitches):
         fill_glitches(values[:, column], kinds.limits[:, column], kinds.marks[column])
@@ -30,4 +29,4 @@ def prepared(kinds: Kinds, rows: Rows) -> Rows:
         values[:, columns] = align_signs(values[:, columns], orientation, rows.groups)
     for column in np.flatnonzero(kinds.periods):
         unwrap(values[:, column], kinds.periods[column])
-    return Rows(values, rows.y, rows.groups)
+    return replace(rows, values=values)

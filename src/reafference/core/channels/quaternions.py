@@ -74,13 +74,13 @@ def usual_orientation(sample: Floats) -> Floats:
 
 
 def align_signs(values: Floats, orientation: Floats, groups: ArrayLike | None = None) -> Floats:
-    """`values` (rows, 4), each with the sign that is nearer to the one before.
+    """`values` (rows, 4), each with the sign that is nearer to the one before; NaN if in part.
 
     >>> align_signs(np.array([[-1.0, 0, 0, 0], [0.8, 0.6, 0, 0]]), np.array([1, 0, 0, 0]))[:, 0]
     array([1. , 0.8])
     """
-    signs = np.ones(len(values))
-    is_usable = np.isfinite(values).all(axis=1) & (np.count_nonzero(values, axis=1) > 0)
+    is_whole = np.isfinite(values).all(axis=1)
+    signs, is_usable = np.where(is_whole, 1.0, np.nan), is_whole & values.any(axis=1)
     for recording in recordings(len(values), groups):
         rows = recording.start + np.flatnonzero(is_usable[recording])
         chain = np.vstack([orientation, values[rows]])
