@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial, reduce
 from math import ceil
+from operator import iadd
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -42,7 +43,7 @@ class Quadratic:
         return self._stage(self._weights[fold])
 
     def final(self, threshold: float) -> Stage:
-        return self._stage(self._ridge(self._total) / threshold)
+        return self._stage(self._weights[None] / threshold)
 
     def predictions(self, fold: int, rows: Ints) -> Floats:
         weights, z = self._weights[fold], self._components(rows)
@@ -73,9 +74,9 @@ class Quadratic:
         return (self.sample.short[rows] @ projection + bias).clip(-CLIP, CLIP)
 
     @cached_property
-    def _grams(self) -> dict[int, Floats]:
-        """For each fold, the weighted products of the terms of the components and the urgency."""
-        sample, grams = self.sample, {}
+    def _products(self) -> dict[int | None, tuple[Floats, Floats]]:
+        """For each fold, the weighted products of the components' terms, and with the urgency."""
+        sample, found = self.sample, {}
         stride, urgency = ceil(len(sample.until) / (3 * QUADRATIC_ROWS)), sample.urgency
         weights = sample.weights * stride / STRIDE_SECONDS
         for fold in np.unique(sample.folds):
@@ -84,27 +85,26 @@ class Quadratic:
             # Calm rows are most of a long log and much alike, so a few stand for the rest.
             is_calm = ((z**2).mean(axis=1) < 1) & np.isinf(sample.until[rows])
             kept = ~is_calm | (np.cumsum(is_calm) % CALM_THINNING == 1)
-            values = np.c_[z[kept], urgency[rows[kept]]]
             shares = (weights[rows] * np.where(is_calm, CALM_THINNING, 1))[kept]
-            grams[fold] = term_products(values, np.zeros(values.shape[1]), 2, shares)
-        return grams
+            z, first, second = z[kept], *monomials(z.shape[1], 2).factors.T
+            with_one = np.c_[np.ones(len(z)), z]
+            cross = (with_one.T * (shares * urgency[rows[kept]])) @ with_one
+            found[fold] = term_products(z, np.zeros(z.shape[1]), 2, shares), cross[first, second]
+        return found
 
     @cached_property
-    def _total(self) -> Floats:
-        return reduce(np.add, self._grams.values())
-
-    @cached_property
-    def _weights(self) -> dict[int, Floats]:
-        return {fold: self._ridge(self._total - self._grams.get(fold, 0)) for fold in self.folds}
-
-    def _ridge(self, gram: Floats) -> Floats:
-        k = len(self._projection[1])
-        terms = np.flatnonzero(monomials(k + 1, 2).factors[:, -1] <= k)
-        products, penalty = gram[np.ix_(terms, terms)], np.full(len(terms), RIDGE)
-        penalty[0], penalty[1 : k + 1] = 1e-6, RIDGE / 4
-        products[np.diag_indices_from(products)] += penalty
-        factor = cho_factor(products.T, overwrite_a=True, check_finite=False)
-        return cho_solve(factor, gram[k + 1, terms], check_finite=False)[:, None]
+    def _weights(self) -> dict[int | None, Floats]:
+        """Without each fold, and under None with all."""
+        grams, crosses = zip(*self._products.values(), strict=True)
+        gram, cross, k = np.zeros_like(grams[0]), sum(crosses), len(self._projection[1])
+        np.fill_diagonal(gram, np.r_[1e-6, [RIDGE / 4] * k, [RIDGE] * (len(gram) - k - 1)])
+        gram, rest, found = reduce(iadd, grams, gram), np.empty_like(gram), {}
+        for fold in (*self.folds, None):
+            its_gram, its_cross = self._products.get(fold, (0, 0))
+            np.subtract(gram, its_gram, out=rest)
+            factor = cho_factor(rest.T, lower=True, overwrite_a=True, check_finite=False)
+            found[fold] = cho_solve(factor, cross - its_cross, check_finite=False)[:, None]
+        return found
 
     def _stage(self, weights: Floats) -> Stage:
         (projection, bias), zeros = self._projection, np.zeros(self.view.signals.n_outputs)
