@@ -148,6 +148,11 @@ def test_a_smooth_command_may_do_what_it_never_did(name, pace):
     assert fitted(X, kinds={name: "sensor"}).events(X)
 
 
+def test_slow_joints_are_judged_unless_enough_sensors_are_livelier():
+    joints = np.sin(TIME[:, None] * [1, 1.3, 1.7])
+    assert fitted(np.c_[joints, NOISE[:, 0]]).events(np.c_[jolted(joints, [7000], 1), NOISE[:, 0]])
+
+
 def test_a_quaternions_sign_changes_nothing():
     X = np.c_[GAIT, quaternion(1 + 0.1 * GAIT[:, 0])]
     flipped = X * np.c_[np.ones((N, 3)), np.sign(NOISE[:, 3:]).repeat(4, axis=1)]
@@ -262,6 +267,12 @@ def test_a_coarse_sensor_may_be_stiller_at_rest_than_it_was_in_movement():
     detector = fitted(X)
     assert not np.isnan(detector.surprise(X)).any()
     assert np.isnan(detector.surprise(from_row(X, 7600, [0, 1, 2]))[7700:]).all()
+
+
+def test_a_coarse_sensor_that_training_never_showed_at_rest_may_pause_for_longer():
+    coarse = np.round(20 * (NOISE[:, 3] + GAIT[:, 0]) * (1 - eased(68, 2)))
+    is_dead = np.isnan(fitted(np.c_[GAIT, coarse]).surprise(np.c_[GAIT, coarse]))
+    assert 7500 < is_dead.argmax() < 7900
 
 
 def dead_band(gyro):

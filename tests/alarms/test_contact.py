@@ -90,6 +90,12 @@ def test_an_event_names_the_joint_and_lasts_as_long_as_a_slow_squeeze(detector):
     assert (event.channels[0], event.stop) == ("torque_2", len(X))
 
 
+def test_a_nameless_sensor_that_the_commands_explain_feels_a_lasting_load():
+    X = servo(1)[0]
+    X[:, 0] += np.linspace(0, 0.3, len(X))
+    assert fit(servo(0)[0], [1]).events(X)[-1].stop == len(X)
+
+
 def test_a_jolt_of_the_stated_size_is_about_the_least_that_is_caught(detector):
     X, jolts = table(arm(seconds=60, seed=3)), detector.model_.smallest_jolts
     shape = np.arange(len(X)) % 150 // 5 == 25
@@ -123,6 +129,22 @@ def test_a_cheap_arm_needs_only_targets_and_positions(pushed):
 def test_the_servos_error_is_not_taken_to_explain_the_torque(pushed):
     X, new = (np.c_[r.torque, r.target - r.torque / 500, r.target] for r in (arm(), pushed))
     assert_catches(fit(X, range(3, 9)), new, pushed.contact)
+
+
+def test_commands_that_share_a_large_slow_move_are_no_copies():
+    time = np.arange(6000) / RATE
+    wiggles = 0.05 * np.sin(time[:, None] * [9, 13])
+    noise = np.random.default_rng(0).normal(0, 0.003, 6000)
+    X = np.c_[wiggles @ [1, -1] + noise, wiggles + np.sin(time / 5)[:, None]]
+    assert fit(X, [1, 2]).model_.residual(X).std() < 0.01
+
+
+def test_one_wild_command_is_soon_forgotten(detector, pushed):
+    X = table(pushed).copy()
+    X.iloc[5, 3] = 1e30
+    assert detector.surprise(X)[20 * RATE :] == pytest.approx(
+        detector.surprise(table(pushed))[20 * RATE :], abs=0.2, rel=0.05
+    )
 
 
 def test_marked_contacts_are_left_out_of_training(pushed):

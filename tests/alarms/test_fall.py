@@ -5,6 +5,7 @@ import reafference as rf
 from benchmarks.in_c import run_header
 from reafference.alarms.fall import sample
 from reafference.alarms.fall.candidates import SmallNetwork
+from reafference.alarms.fall.estimator import network_wins
 from reafference.alarms.fall.marks import Census
 from reafference.alarms.fall.network import Network
 from reafference.alarms.fall.signals import views
@@ -96,6 +97,31 @@ def test_the_quadratic_is_kept_where_the_network_does_no_better():
     assert rf.FallPredictor(25).fit(X, down, groups).method_ == "quadratic"
 
 
+def test_a_near_tie_goes_to_the_network_only_with_many_falls():
+    assert not network_wins(0.3 * 30, 0.31 * 30, 30)
+    assert network_wins(0.3 * 300, 0.29 * 300, 300)
+
+
+def test_a_look_alike_of_one_row_is_no_fall(network):
+    view = network.held_out_[0].view
+    newest = np.eye(1 + view.n_features)[:, [1]]
+    stage = SmallNetwork(None, view, [], 50, 1)._stage((newest, np.array([[0.0], [1]])), 1.0)
+    X = np.tile(network.model_.inputs.mean, (200, 1))
+    X[[50, *range(150, 160)], 0] += 0.5
+    urgency = stage.transform(X)
+    assert urgency[:100].max() < 0.4 * urgency.max()
+
+
+def test_one_wild_sample_is_soon_forgotten():
+    X, down, groups = tipping(24)
+    predictor, calm = rf.FallPredictor(100).fit(X, down, groups), np.tile(X[:262], (8, 1))
+    wild = calm.copy()
+    wild[50, 0] = 1e30
+    np.testing.assert_allclose(
+        predictor.surprise(wild)[700:], predictor.surprise(calm)[700:], 0, 0.01
+    )
+
+
 def test_the_network_gives_the_same_saved_streamed_and_in_c(network, tmp_path):
     X = stumbles(4, seed=2)[0]
     X[[200, 300, 301, 302]] = np.nan
@@ -128,17 +154,26 @@ def test_training_finds_a_known_function_and_ignores_rows_of_no_weight():
     assert np.std(found[:, 0] - wanted) < 0.08
 
 
+def swaying(seed, every=2):
+    """Of 1,000 runs of 3 s, one in `every` leans for good, and the others only so far."""
+    rng = np.random.default_rng(seed)
+    groups, rows = np.divmod(np.arange(30_000), 30)
+    most = np.where(np.arange(1000) % every == 1, 9, rng.uniform(0.1, 0.9, 1000))[groups]
+    lean = np.maximum(rows - 15, 0) / 10
+    lean *= lean < most
+    return (lean + rng.normal(0, 0.05, len(lean)))[:, None], lean > 1, groups
+
+
+def test_rare_falls_are_not_buried_in_needless_alarms():
+    predictor = rf.FallPredictor(10).fit(*swaying(0, every=25))
+    X, _, groups = swaying(1, every=25)
+    raised = predictor.surprise(X, groups).reshape(1000, -1).max(axis=1) > 1
+    assert raised[1::25].all()
+    assert raised.sum() - 40 <= 40 / 2
+
+
 @pytest.mark.parametrize("specificity", [None, 0.8])
 def test_the_threshold_keeps_the_specificity_that_it_promises(specificity):
-    def swaying(seed):
-        """Of 1,000 runs of 3 s, every second one leans for good, and the others only so far."""
-        rng = np.random.default_rng(seed)
-        groups, rows = np.divmod(np.arange(30_000), 30)
-        most = np.where(np.arange(1000) % 2, 9, rng.uniform(0.1, 0.9, 1000))[groups]
-        lean = np.maximum(rows - 15, 0) / 10
-        lean *= lean < most
-        return (lean + rng.normal(0, 0.05, len(lean)))[:, None], lean > 1, groups
-
     predictor = rf.FallPredictor(10, specificity=specificity, method="quadratic").fit(*swaying(0))
     X, _, groups = swaying(1)
     silent = predictor.surprise(X, groups).reshape(1000, -1).max(axis=1) <= 1

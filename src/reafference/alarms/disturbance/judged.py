@@ -15,6 +15,7 @@ from reafference.numerics.arrays import Bools, Floats, Ints
 ERROR_FLOOR, TURN_FLOOR = 0.01, 1 / 360
 _LIVELY = 0.3  # The change over a few rows, in standard deviations.
 _SLOW = 3.0  # Standard deviations a second, which a sine of 0.5 Hz has.
+_ENOUGH = 3  # So many lively sensors see a push without the slow channels.
 _FLOAT_ERROR = 2.0**-23  # What C's float makes of a large value must raise no alarm.
 
 
@@ -46,12 +47,8 @@ class Judged:
     @classmethod
     def of(cls, inputs: Inputs) -> "Judged":
         kinds = inputs.known_kinds
-        moves = kinds.are(Kind.SENSOR, Kind.ANGLE, Kind.QUATERNION, Kind.DRIFTING)
-        drifts, periods = kinds.are(Kind.DRIFTING), kinds.periods
-        telling = moves & ~_mislead(inputs)
-        # Commands, and slow or coarse sensors, are still better than nothing.
-        if (telling & kinds.are(Kind.SENSOR)).any():
-            moves = telling
+        moves, drifts, periods = _telling(inputs), kinds.are(Kind.DRIFTING), kinds.periods
+        # Coarse or held sensors are still better than none.
         chosen = moves if moves.any() else np.ones_like(moves)
         size = np.where(periods > 0, periods, abs(inputs.mean) + inputs.std)
         floors = np.maximum(kinds.resolution / 2, _FLOAT_ERROR * size)
@@ -77,15 +74,21 @@ class Judged:
         return len(self.columns)
 
 
-def _mislead(inputs: Inputs) -> Bools:
+def _telling(inputs: Inputs) -> Bools:
     """A push shows in the sensors. A step in a command, a battery or a position fix is none."""
     assert inputs.rate is not None and inputs.motion is not None
     kinds, (step, stride, leap) = inputs.known_kinds, inputs.motion
-    found = names.which(names.is_command, inputs.names)
-    if not is_plant(inputs.rate):
-        only_drifts = (leap < _LIVELY * inputs.std) | names.which(names.wanders, inputs.names)
-        is_smooth = (step < SMOOTH * stride) | (stride < SMOOTH * leap)
-        is_slow = stride < min(_SLOW * MOTION_LAGS[1] / inputs.rate, _LIVELY) * inputs.std
-        found |= kinds.are(Kind.DRIFTING) & only_drifts
-        found |= kinds.are(Kind.SENSOR, Kind.DRIFTING) & is_smooth & is_slow
-    return found & ~kinds.anchored
+    found = kinds.are(Kind.SENSOR, Kind.ANGLE, Kind.QUATERNION, Kind.DRIFTING)
+    is_set = names.which(names.is_command, inputs.names) & ~kinds.anchored
+    if (found & ~is_set).any():
+        found &= ~is_set
+    if is_plant(inputs.rate) or not (found & kinds.are(Kind.SENSOR)).any():
+        return found
+    only_drifts = (leap < _LIVELY * inputs.std) | names.which(names.wanders, inputs.names)
+    found &= ~(kinds.are(Kind.DRIFTING) & only_drifts)
+    # What is both smooth and slow may be a command by any name.
+    glides = found & kinds.are(Kind.SENSOR, Kind.DRIFTING) & ~kinds.anchored
+    glides &= (step < SMOOTH * stride) | (stride < SMOOTH * leap)
+    glides &= stride < min(_SLOW * MOTION_LAGS[1] / inputs.rate, _LIVELY) * inputs.std
+    n_lively = np.sum(found & kinds.are(Kind.SENSOR) & ~glides)
+    return found & ~glides if n_lively >= min(glides.sum(), _ENOUGH) else found

@@ -157,16 +157,12 @@ class FallPredictor(AlarmEstimator):
             "network": SmallNetwork(sample, long, folds, rate, corpus.n_jobs),
         }
         self.method_ = self.method
-        if self.method == "auto" and census.n_falls < FALLS_TO_CHOOSE:
-            self.method_ = "quadratic"
-        elif self.method == "auto":
-            quadratic, network = (_warning(each, census.n_falls) for each in candidates.values())
-            bar = NETWORK_BAR[0] + NETWORK_BAR[1] / census.n_falls
-            self.method_ = (
-                "network"
-                if network > max(bar * quadratic, LEAST_LEAD * census.n_falls)
-                else "quadratic"
+        if self.method == "auto":
+            warning = partial(_warning, n_falls=census.n_falls)
+            is_better = census.n_falls >= FALLS_TO_CHOOSE and network_wins(
+                *map(warning, candidates.values()), census.n_falls
             )
+            self.method_ = "network" if is_better else "quadratic"
         chosen = candidates[self.method_]
         self.held_out_ = {fold: chosen.held_out(fold) for fold in folds}
         self.threshold_ = max(self._threshold(corpus), MIN_THRESHOLD)
@@ -204,6 +200,12 @@ class FallPredictor(AlarmEstimator):
             if needless
             else 0.0,
         )
+
+
+def network_wins(quadratic: float, network: float, n_falls: int) -> bool:
+    """From the seconds of warning that each gave, over all the held-out falls."""
+    bar = NETWORK_BAR[0] + NETWORK_BAR[1] / n_falls
+    return network > max(bar * quadratic, LEAST_LEAD * n_falls)
 
 
 def held_out_scores(scorers: Mapping[int, Scorer], census: Census, block: Block) -> Floats:
