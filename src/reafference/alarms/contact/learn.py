@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from reafference.alarms.alarm import bridged_rows, jolt_rows
 from reafference.alarms.calibration import Peaks
@@ -48,18 +47,11 @@ def learn_contacts(
             f"With commands, an alarm takes at most {MAX_COMMANDS} of them and {MAX_SENSORS} other "
             f"channels, not {len(commands)} and {corpus.n_channels - len(commands)}."
         )
-    with threadpool_limits(1):  # The matrices are too small to share among threads.
-        return _learn(corpus, inputs, commands, false_alarms_per_hour)
-
-
-def _learn(
-    corpus: Corpus, inputs: Inputs, commands: Ints, false_alarms_per_hour: float
-) -> ContactAlarm:
     rate = inputs.rate or 0.0
     second = max(rate, SLOWEST_HZ)
     roles = Roles.of(_calm_excerpt(corpus, second), inputs, np.asarray(commands), second)
     movement = Movement(roles, inputs, second, bridged_rows(rate))
-    passes = _Passes(second, corpus.n_rows)
+    passes = _FoldWork(second, corpus.n_rows)
 
     columns = [sensor.column for sensor in roles.sensors]
     # A sensor may have moved only in rows that are left out.
@@ -100,8 +92,8 @@ def _learn(
 
 
 def _learn_expectation(
-    corpus: Corpus, passes: "_Passes", movement: Movement, least_sizes: Floats
-) -> tuple[Assembly, "_Passes"]:
+    corpus: Corpus, passes: "_FoldWork", movement: Movement, least_sizes: Floats
+) -> tuple[Assembly, "_FoldWork"]:
     """The regression, and `passes` with the folds that it was learned in."""
     wiring, ranged = movement.wiring, movement.levels + movement.rates
     stage = wiring.circuit(movement.terms + movement.measured + ranged)
@@ -121,7 +113,7 @@ def _learn_expectation(
 
 
 @dataclass(frozen=True)
-class _Passes:
+class _FoldWork:
     """What a worker does with a block. Folds run from one of `cuts` to the next."""
 
     second: float
@@ -142,7 +134,7 @@ class _Passes:
         """
         width, earlier = self._rows(MEAN_SECONDS), self._rows(EARLIER_SECONDS)
         is_calm = self._calm(block, width + earlier)
-        rows = np.flatnonzero(is_calm & self._is_sampled(block))
+        rows = np.flatnonzero(is_calm & every(block, self._stride))
         if not len(rows):
             return [[rows], [], []]
         signals = stage.transform(block.values)
@@ -155,7 +147,7 @@ class _Passes:
     def boxes(self, stages: Sequence[Stage], n_sensors: int, block: Block) -> list[Any]:
         """For some calm rows, the box means of the held-out residual, and the activities."""
         edges, boxes, activities = box_edges(self.second), [], []
-        wanted = self._calm(block, self.memory) & self._is_sampled(block)
+        wanted = self._calm(block, self.memory) & every(block, self._stride)
         for outputs, rows in self._held_out(stages, block, wanted):
             boxes.append(box_means_at(outputs[:, :n_sensors].copy(), rows, edges))
             activities.append(outputs[rows, n_sensors:])
@@ -188,9 +180,6 @@ class _Passes:
             is_calm &= np.minimum(since - n_past, until) > self._rows(MARK_SECONDS)
         return is_calm
 
-    def _is_sampled(self, block: Block) -> Bools:
-        return every(block, self._stride)
-
     @property
     def _stride(self) -> int:
         return max(self._rows(MEAN_SECONDS / 2), self.n_rows // SAMPLE_ROWS)
@@ -208,7 +197,7 @@ def _calm_excerpt(corpus: Corpus, second: float) -> Rows:
     return Rows(excerpt.values[~marks], None, (excerpt.groups + marks.cumsum())[~marks])
 
 
-def _require_rows(n_rows: int, passes: _Passes) -> None:
+def _require_rows(n_rows: int, passes: _FoldWork) -> None:
     if n_rows < MIN_ROWS:
         raise InputError(
             "There is too little calm movement to learn what the commands do. A row counts once "

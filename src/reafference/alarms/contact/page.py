@@ -103,9 +103,8 @@ def _figure(scene: _Scene, alarm: ContactAlarm) -> Figure:
     height = 0.95 * len(shown) + 0.9
     figure = Figure(figsize=(10, height))
     margins = {"left": 0.07, "right": 0.98, "top": 1 - 0.4 / height, "bottom": 0.5 / height}
-    panels = figure.subplots(len(shown), squeeze=False, gridspec_kw={**margins, "hspace": 0.4})[
-        :, 0
-    ]
+    panels = figure.subplots(len(shown), squeeze=False, gridspec_kw=margins | {"hspace": 0.4})
+    panels = panels[:, 0]
     for axes, k in zip(panels, shown, strict=True):
         band = partial(axes.fill_between, time, linewidth=0, transform=axes.get_xaxis_transform())
         if scene.marks.any():

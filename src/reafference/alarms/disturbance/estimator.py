@@ -1,6 +1,7 @@
 """An alarm for whatever normal movement does not explain."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from reafference.alarms.alarm import Alarm
 from reafference.alarms.contact.learn import learn_contacts
@@ -75,6 +76,8 @@ class DisturbanceDetector(AlarmEstimator):
     def _learn(self, corpus: Corpus, inputs: Inputs | None) -> Alarm:
         assert inputs is not None
         require_positive(false_alarms_per_hour=self.false_alarms_per_hour)
-        if commands := self._command_columns(inputs):
-            return learn_contacts(corpus, inputs, np.array(commands), self.false_alarms_per_hour)
-        return learn_disturbances(corpus, inputs, float(self.rate), self.false_alarms_per_hour)
+        allowed, commands = self.false_alarms_per_hour, self._command_columns(inputs)
+        if not commands:
+            return learn_disturbances(corpus, inputs, float(self.rate), allowed)
+        with threadpool_limits(1):  # The matrices are too small to share among threads.
+            return learn_contacts(corpus, inputs, np.array(commands), allowed)

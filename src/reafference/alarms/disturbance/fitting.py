@@ -10,7 +10,6 @@ import numpy as np
 from reafference.alarms.calibration import Peaks
 from reafference.alarms.disturbance.judged import Judged
 from reafference.alarms.disturbance.lags import Lags
-from reafference.alarms.disturbance.means import box_means
 from reafference.alarms.disturbance.model import DisturbanceAlarm
 from reafference.alarms.disturbance.prediction import Readout, Solution, solve
 from reafference.alarms.estimator import every, margin_rows, normal_rows, rows_to
@@ -20,6 +19,7 @@ from reafference.core.inputs import Inputs
 from reafference.core.volterra.stage import Volterra
 from reafference.errors import InputError
 from reafference.numerics.arrays import Bools, Floats
+from reafference.numerics.boxes import box_features
 from reafference.numerics.folds import N_FOLDS
 from reafference.numerics.moments import Moments
 
@@ -29,6 +29,7 @@ POSTURE_SHARE = 0.1  # Of the false alarms.
 GAUSSIAN_REACH = 6.0
 # No channel's errors may reach further than this many times the channels' lower quartile.
 WIDEST_REACH = 2.0
+_VALUES_PER_PIECE = 2**18
 
 
 def learn_disturbances(
@@ -83,11 +84,11 @@ def _gains(reach: Floats, judged: Judged) -> Floats:
     return widest / np.maximum(reach, widest)
 
 
-def _gather(corpus: Corpus, judged: Judged, rate: float) -> tuple["_Passes", list[Moments]]:
+def _gather(corpus: Corpus, judged: Judged, rate: float) -> tuple["_BlockWork", list[Moments]]:
     """The moments of each fold. Short recordings or many gaps get a shorter memory."""
     longest = max(corpus.n_rows / 4, 3)
     while True:
-        passes = _Passes(Lags.at(rate, len(judged), longest), judged, rate, corpus.n_rows)
+        passes = _BlockWork(Lags.at(rate, len(judged), longest), judged, rate, corpus.n_rows)
         n_normal, *folds = passes.over(corpus, partial(passes.moments, None))
         n_used, span = sum(fold.count for fold in folds), passes.lags.span
         if n_used * passes.stride >= n_normal / 3 or span < 6:
@@ -104,7 +105,7 @@ def _gather(corpus: Corpus, judged: Judged, rate: float) -> tuple["_Passes", lis
 
 
 @dataclass(frozen=True)
-class _Passes:
+class _BlockWork:
     """What a worker does with a block."""
 
     lags: Lags
@@ -132,14 +133,13 @@ class _Passes:
             is_shock[rows] = np.linalg.norm(outputs[:, :n], axis=1) > threshold
             since, until = rows_to(is_shock)
             normal &= (since >= lags.span) & (until > lags.horizon)
-        folds, wanted = (
-            [Moments.empty(lags.n_boxes * n)] * N_FOLDS,
-            normal & every(block, self.stride),
-        )
-        for fold, _, means in box_means(block, wanted, lags.edges, self.judged.center, self.n_rows):
-            for channel in np.flatnonzero(~self.judged.has_level):
-                means[:, channel::n] -= means[:, [lags.origin * n + channel]]
-            folds[fold] += Moments.of(means)
+        folds = [Moments.empty(lags.n_boxes * n)] * N_FOLDS
+        wanted = normal & every(block, self.stride)
+        size = max(_VALUES_PER_PIECE // (lags.n_boxes * n), 1024)
+        for fold, own in block.folds(N_FOLDS, self.n_rows):
+            for start in range(max(own.start, lags.span - 1), own.stop, size):
+                if (chosen := wanted[start : min(start + size, own.stop)]).any():
+                    folds[fold] += Moments.of(self._box_means(block.values, int(start), chosen))
         return [int(normal[block.start : block.stop].sum()), *folds]
 
     def peaks(self, scorers: Sequence[Volterra], reach: Floats | None, block: Block) -> list[Peaks]:
@@ -155,6 +155,18 @@ class _Passes:
             errors, gains[:] = np.minimum(errors, reach**2), _gains(reach, self.judged)
         lengths = errors @ gains**2, squares[:, n:] @ np.ones(n)
         return [Peaks.of(np.sqrt(scores), window) for scores in (*lengths, *squares.T[:n])]
+
+    def _box_means(self, values: Floats, start: int, wanted: Bools) -> Floats:
+        """Centred, or else from the origin box, for the `wanted` rows from `start` on."""
+        lags, judged = self.lags, self.judged
+        features = np.empty((lags.n_boxes * len(judged), len(wanted)))
+        box_features(values, start, start + len(wanted), lags.edges, judged.center, features)
+        if not wanted.all():
+            features = features.compress(wanted, axis=1)
+        boxes = features.reshape(lags.n_boxes, len(judged), -1)
+        boxes[1:] += boxes[0]
+        boxes[:, ~judged.has_level] -= boxes[lags.origin, ~judged.has_level]
+        return features.T
 
     def _held_out(
         self, scorers: Sequence[Volterra], block: Block, wanted: Bools

@@ -60,9 +60,8 @@ class Quadratic:
 
         def mixed(values: Floats) -> Moments:
             a, b = (Moments.of(values[rows]) for rows in (falling, normal))
-            return a.weighted(FALLING_SHARE / max(a.count, 1)) + b.weighted(
-                (1 - FALLING_SHARE) / b.count
-            )
+            a = a.weighted(FALLING_SHARE / max(a.count, 1))
+            return a + b.weighted((1 - FALLING_SHARE) / b.count)
 
         means, changes = mixed(sample.short), mixed(sample.changes)
         speeds = changes.scatter + SLOW_RIDGE * np.diag(means.scatter.diagonal())
@@ -137,9 +136,8 @@ class _QuickNetwork:
 
     def transform(self, values: Floats) -> Floats:
         stride = max(round(2 * STRIDE_SECONDS * self.rate), 1)
-        outputs = predict(
-            self.layers, self.view.features(values, np.arange(0, len(values), stride))
-        )
+        rows = np.arange(0, len(values), stride)
+        outputs = predict(self.layers, self.view.features(values, rows))
         smooth = _smoothing(self.rate / stride).transform(outputs[:, None])
         return smooth.repeat(stride, axis=0)[: len(values)]
 

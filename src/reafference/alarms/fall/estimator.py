@@ -165,7 +165,7 @@ class FallPredictor(AlarmEstimator):
             self.method_ = "network" if is_better else "quadratic"
         chosen = candidates[self.method_]
         self.held_out_ = {fold: chosen.held_out(fold) for fold in folds}
-        self.threshold_ = max(self._threshold(corpus), MIN_THRESHOLD)
+        self.threshold_ = self._threshold(corpus)
         return FallAlarm(inputs, chosen.final(self.threshold_), census.n_falls, warm_up_rows(rate))
 
     def _check(self) -> None:
@@ -194,12 +194,14 @@ class FallPredictor(AlarmEstimator):
                 f"A specificity needs {FEWEST_CALM} recordings without a fall, and there "
                 f"are {recordings.n_rows}. Tell them apart with groups, or use needless_per_fall."
             )
-        return max(
-            recordings.threshold(1 - specificity) if specificity else 0.0,
-            episodes.threshold(needless * census.n_falls / max(episodes.n_rows, 1))
-            if needless
-            else 0.0,
-        )
+        thresholds = [MIN_THRESHOLD]
+        if specificity:
+            thresholds.append(recordings.threshold(1 - specificity))
+        if needless:
+            thresholds.append(
+                episodes.threshold(needless * census.n_falls / max(episodes.n_rows, 1))
+            )
+        return max(thresholds)
 
 
 def network_wins(quadratic: float, network: float, n_falls: int) -> bool:
@@ -214,9 +216,8 @@ def held_out_scores(scorers: Mapping[int, Scorer], census: Census, block: Block)
     for stretch, rows in census.parts(block):
         if scorer := scorers.get(census.folds[stretch]):
             first = max(rows.start - scorer.n_samples, 0)
-            scores[rows] = scorer.transform(block.values[first : rows.stop])[
-                rows.start - first :, 0
-            ]
+            outputs = scorer.transform(block.values[first : rows.stop])
+            scores[rows] = outputs[rows.start - first :, 0]
     return np.maximum(scores, 0)
 
 

@@ -56,9 +56,8 @@ class Network(Stage, kind="network"):
 
     def __post_init__(self) -> None:
         depths = [len(layer) - 1 for layer in self.layers]
-        if not depths or [layer.shape[1:] for layer in self.layers[:-1]] != [
-            (n,) for n in depths[1:]
-        ]:
+        widths = [layer.shape[1:] for layer in self.layers[:-1]]
+        if not depths or widths != [(n,) for n in depths[1:]]:
             raise InputError("Each layer of a network must take the outputs of the one before.")
 
     @property

@@ -57,10 +57,11 @@ def views(inputs: Inputs, falling: Moments) -> tuple[View, View]:
     memory = warm_up_rows(rate)
     short = np.geomspace(max(memory / 13, 1), memory, N_SHORT_BOXES - 1)
     long = np.append(np.multiply(LONG_EDGES, rate), memory)
-    edges = (np.unique([0, 1, *ages.round()]).astype(np.int64) for ages in (short, long))
-    return View(wiring.circuit(standard), next(edges)), View(
-        wiring.circuit(compressed), next(edges)
-    )
+    return _view(wiring, standard, short), _view(wiring, compressed, long)
+
+
+def _view(wiring: Wiring, signals: list[int], ages: Floats) -> View:
+    return View(wiring.circuit(signals), np.unique([0, 1, *ages.round()]).astype(np.int64))
 
 
 def _standardised(wiring: Wiring, inputs: Inputs, may_turn: Bools) -> list[int]:

@@ -82,9 +82,8 @@ def _draw(chances: Floats, n_batches: int, rng: np.random.Generator) -> Ints:
     """Systematic sampling: each row comes as often as its chance says, to within one."""
     ends = np.cumsum(chances)
     ends = (ends / ends[-1] * (n_batches * BATCH) + 0.5).astype(np.int64)
-    return rng.permutation(np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))).reshape(
-        n_batches, BATCH
-    )
+    rows = np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
+    return rng.permutation(rows).reshape(n_batches, BATCH)
 
 
 @kernel(_nrt=False, fastmath={"nnan", "nsz"})

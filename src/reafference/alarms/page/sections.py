@@ -42,9 +42,7 @@ def alarm_report(
     """
     alarm = monitor.disturbance
     assert isinstance(alarm, DisturbanceAlarm | ContactAlarm)
-    rate = alarm.rate
-    gather = partial(Trace.of, monitor, column, corpus.n_rows)
-    trace = corpus.reduce(gather, _context(monitor), margin_rows(rate))
+    trace = _trace(monitor, corpus, column)
     summary = (
         f"The disturbance alarm learned from {alarm.seconds:,.0f} s of normal movement, and is set "
         f"for one false alarm in {60 / alarm.false_alarms_per_hour:.4g} minutes of such movement. "
@@ -68,8 +66,7 @@ def alarm_report(
 
 def replay_section(monitor: Monitor, corpus: Corpus, title: str, text: str, column: int) -> Section:
     """The alarms on other recordings than those that they were fitted to."""
-    gather = partial(Trace.of, monitor, column, corpus.n_rows)
-    trace = corpus.reduce(gather, _context(monitor))
+    trace = _trace(monitor, corpus, column)
     return replace(_trace_section(trace, monitor, column, corpus, [text]), title=title)
 
 
@@ -77,9 +74,11 @@ def _unmarked(rows: Rows) -> Rows:
     return Rows(rows.values, None, rows.groups)
 
 
-def _context(monitor: Monitor) -> int:
-    """How many rows a block needs before it, to give the alarms that the whole recording gives."""
-    return max(alarm.memory + 2 * margin_rows(alarm.rate) for alarm in monitor.alarms)
+def _trace(monitor: Monitor, corpus: Corpus, column: int) -> Trace:
+    """With the context that a block needs, to give the alarms that the whole recording gives."""
+    margin = margin_rows(monitor.alarms[0].rate)
+    past = max(alarm.memory for alarm in monitor.alarms) + 2 * margin
+    return corpus.reduce(partial(Trace.of, monitor, column, corpus.n_rows), past, margin)
 
 
 def _trace_section(

@@ -38,9 +38,9 @@ class Trace:
         found = [event for event in found if own.start <= event.start < own.stop]
         shown = [replace(e, start=e.start + shift, stop=e.stop + shift) for e in found]
         signal = monitor.alarms[0].prepared(block.values)[:, column]
-        down = (
-            np.zeros(len(signal)) if block.y is None else marked_down(np.atleast_2d(block.y.T)[0])
-        )
+        down = np.zeros(len(signal))
+        if block.y is not None:
+            down = marked_down(np.atleast_2d(block.y.T)[0])
         series = np.array([signal, -signal, surprise, levels, levels == UNUSABLE, down])[:, own]
         highest = np.full((len(series), min(_N_BINS, n_rows)), np.nan)
         bins = (np.arange(own.start, own.stop) + shift) * highest.shape[1] // n_rows
@@ -67,18 +67,15 @@ class Trace:
         height = np.log10(np.maximum(surprise, 0.01))
         lower.plot(time, height, color=OURS, linewidth=0.8)
         lower.axhline(0, color=INK, linestyle="--", linewidth=0.8, label="Threshold")
-        for level, color, label in (
-            (DISTURBED, OTHERS[0], "Disturbed"),
-            (FALLING, ALARM, "Falling"),
+        floor = np.full(len(time), -2)
+        for shown, y, marker, color, label in (
+            (levels == DISTURBED, height, ".", OTHERS[0], "Disturbed"),
+            (levels == FALLING, height, ".", ALARM, "Falling"),
+            (unusable > 0, floor, "x", INK, "Not usable"),
+            (down > 0, floor, "^", INK, "Down"),
         ):
-            if (raised := levels == level).any():
-                lower.plot(time[raised], height[raised], ".", color=color, label=label)
-        if (dead := unusable > 0).any():
-            lower.plot(
-                time[dead], np.full(dead.sum(), -2), "x", color=INK, ms=4, label="Not usable"
-            )
-        if (marked := down > 0).any():
-            lower.plot(time[marked], np.full(marked.sum(), -2), "^", color=INK, ms=4, label="Down")
+            if shown.any():
+                lower.plot(time[shown], y[shown], marker, color=color, ms=5, label=label)
         top = max(int(np.ceil(np.nanmax(height, initial=0))), 1)
         powers = range(-2, top + 1, 1 + top // 4)
         lower.set_yticks(powers, [f"{10.0**power:g}" for power in powers])
