@@ -154,6 +154,16 @@ def test_marked_contacts_are_left_out_of_training(pushed):
     assert score_marks(deaf, pushed.contact, RATE).share_caught < 0.5
 
 
+def test_a_few_contacts_that_nobody_marked_are_left_out_too(pushed):
+    assert_catches(fit(table(arm(n_pushes=4)), range(3, 9)), table(pushed), pushed.contact)
+
+
+def test_a_load_that_comes_all_the_time_is_part_of_the_work():
+    X = servo(0)[0]
+    X[np.arange(len(X)) % 300 // 20 == 9, 0] += 0.1
+    assert fit(X, [1]).events(X) == []
+
+
 @pytest.mark.parametrize("pace", [0.3, 1.7, 4])
 def test_another_pace_is_no_alarm(detector, pace):
     assert detector.events(table(arm(pace=pace, seed=4))) == []

@@ -50,6 +50,10 @@ class Peaks:
     def highest(self) -> float:
         return float(EDGES[self.counts > 0].max(initial=0))
 
+    @property
+    def median(self) -> float:
+        return float(EDGES[np.searchsorted(self.counts.cumsum(), self.counts.sum() / 2)])
+
     def threshold(self, false_alarm_rate: float) -> float:
         """The score that new data exceeds `false_alarm_rate` times per row.
 

@@ -35,6 +35,9 @@ SAMPLE_ROWS, EXCERPT_SECONDS, EXCERPT_VALUES, MIN_ROWS = 8000, 900, 2**22, 40
 # Held-out rows come from the same hour as the rest, and the spread was fitted to them. Another
 # day's friction and load differ, which tells on the steady score most.
 MARGINS = (1.2, 2.0)
+# A contact takes the slowest two scores to so many times their median peaks. In free movement the
+# first reaches 2.5. If more than a share of the seconds hold one, they are part of the work.
+BUMP, MOST_BUMPED, MOST_REFITS = np.array([3.0, 1.5]), 0.1, 2
 MIN_THRESHOLD = 3.0  # Standard deviations. Exact logs stay far inside the floors of their spread.
 
 
@@ -55,17 +58,14 @@ def learn_contacts(
 
     columns = [sensor.column for sensor in roles.sensors]
     # A sensor may have moved only in rows that are left out.
-    assembly, passes = _learn_expectation(corpus, passes, movement, 1e-4 * inputs.std[columns])
-    folds = range(len(assembly.regression.weights))
-    stages = [assembly.residuals_and_activities(fold) for fold in folds]
-    samples = passes.over(corpus, partial(passes.boxes, stages, len(roles.sensors)))
-    boxes, activities = map(np.concatenate, samples)
-    _require_rows(len(boxes), passes)
-    spread = Spread.of(boxes, activities, second, roles.sensors, assembly.sizes)
-
-    distances = squared_distances(spread.whitening)
-    stages = [Chain((assembly.errors(spread, fold), distances)) for fold in folds]
-    peaks = passes.over(corpus, partial(passes.peaks, stages, len(boxes)))
+    least_sizes = 1e-4 * inputs.std[columns]
+    for refits_left in reversed(range(MOST_REFITS + 1)):
+        assembly, passes = _learn_expectation(corpus, passes, movement, least_sizes)
+        spread, stages, peaks = _learn_spread(corpus, passes, assembly, roles)
+        bumps = _find_bumps(corpus, passes, stages, peaks) if refits_left else []
+        if not len(bumps):
+            break
+        passes = replace(passes, bumps=(*passes.bumps, *bumps))
     per_row = false_alarms_per_hour / (3600 * rate * N_SCORES)
     thresholds = np.array([max(each.threshold(per_row), MIN_THRESHOLD) for each in peaks])
     thresholds *= np.repeat(MARGINS, [len(SUDDEN), 1])
@@ -112,13 +112,44 @@ def _learn_expectation(
     return assembly, replace(passes, cuts=(0, *cuts, corpus.n_rows))
 
 
+def _learn_spread(
+    corpus: Corpus, passes: "_FoldWork", assembly: Assembly, roles: Roles
+) -> tuple[Spread, list[Stage], list[Peaks]]:
+    """The spread of held-out residuals, what gives each fold's scores, and the peaks of those."""
+    folds = range(len(assembly.regression.weights))
+    stages = [assembly.residuals_and_activities(fold) for fold in folds]
+    samples = passes.over(corpus, partial(passes.boxes, stages, len(roles.sensors)))
+    boxes, activities = map(np.concatenate, samples)
+    _require_rows(len(boxes), passes)
+    spread = Spread.of(boxes, activities, passes.second, roles.sensors, assembly.sizes)
+    distances = squared_distances(spread.whitening)
+    stages = [Chain((assembly.errors(spread, fold), distances)) for fold in folds]
+    return spread, stages, passes.over(corpus, partial(passes.peaks, stages, len(boxes)))
+
+
+def _find_bumps(
+    corpus: Corpus, passes: "_FoldWork", stages: list[Stage], peaks: list[Peaks]
+) -> list[int]:
+    """The seconds that hold a contact which nobody marked, unless such contacts are common."""
+    limits = np.maximum(BUMP * [each.median for each in peaks[-2:]], MIN_THRESHOLD)
+    if (limits >= [each.highest for each in peaks[-2:]]).any():
+        return []
+    (found,) = passes.over(corpus, partial(passes.seconds_beyond, stages, limits))
+    share = (len(found) + len(passes.bumps)) * passes.second / peaks[0].n_rows
+    return found if share <= MOST_BUMPED else []
+
+
 @dataclass(frozen=True)
 class _FoldWork:
-    """What a worker does with a block. Folds run from one of `cuts` to the next."""
+    """What a worker does with a block. Folds run from one of `cuts` to the next.
+
+    `bumps` number the seconds of the corpus that count as marked.
+    """
 
     second: float
     n_rows: int
     cuts: tuple[int, ...] = ()
+    bumps: tuple[int, ...] = ()
 
     @property
     def memory(self) -> int:
@@ -159,6 +190,16 @@ class _FoldWork:
         window = min(self._rows(1), n_sampled * self._stride // 20)
         return [Peaks.of(np.sqrt(score), window) for score in scores.T]
 
+    def seconds_beyond(self, stages: Sequence[Stage], limits: Floats, block: Block) -> list[Any]:
+        """The seconds in which the slowest two scores are both beyond their `limits`."""
+        wanted = self._calm(block, self.memory)
+        scores = [outputs[rows, -2:] for outputs, rows in self._held_out(stages, block, wanted)]
+        is_beyond = (np.vstack([np.empty((0, 2)), *scores]) > limits**2).all(axis=1)
+        return [np.unique(self._seconds(block)[wanted][is_beyond]).tolist()]
+
+    def _seconds(self, block: Block) -> Ints:
+        return (np.arange(len(block.values)) + block.position - block.start) // self._rows(1)
+
     def _held_out(
         self, stages: Sequence[Stage], block: Block, wanted: Bools
     ) -> Iterator[tuple[Floats, Ints]]:
@@ -175,8 +216,11 @@ class _FoldWork:
         """The block's own rows that end `n_past` rows with no mark near."""
         is_calm = np.zeros(len(block.values), bool)
         is_calm[max(block.start, n_past) : block.stop] = True
-        if block.y is not None:
-            since, until = rows_to(marked_down(block.y))
+        marks = np.zeros_like(is_calm) if block.y is None else marked_down(block.y)
+        if self.bumps:
+            marks |= np.isin(self._seconds(block), np.add.outer(self.bumps, [-1, 0, 1]))
+        if marks.any():
+            since, until = rows_to(marks)
             is_calm &= np.minimum(since - n_past, until) > self._rows(MARK_SECONDS)
         return is_calm
 

@@ -157,12 +157,12 @@ class FallPredictor(AlarmEstimator):
             "network": SmallNetwork(sample, long, folds, rate, corpus.n_jobs),
         }
         self.method_ = self.method
-        if self.method == "auto":
-            warning = partial(_warning, n_falls=census.n_falls)
-            is_better = census.n_falls >= FALLS_TO_CHOOSE and network_wins(
-                *map(warning, candidates.values()), census.n_falls
-            )
-            self.method_ = "network" if is_better else "quadratic"
+        if self.method == "auto" and census.n_falls < FALLS_TO_CHOOSE:
+            self.method_ = "quadratic"
+        elif self.method == "auto":
+            quadratic, network = (_warning(each, census.n_falls) for each in candidates.values())
+            wins = network_wins(quadratic, network, census.n_falls)
+            self.method_ = "network" if wins else "quadratic"
         chosen = candidates[self.method_]
         self.held_out_ = {fold: chosen.held_out(fold) for fold in folds}
         self.threshold_ = self._threshold(corpus)

@@ -112,8 +112,9 @@ class Census:
             folds = _folds(units, falls)
             if normal[folds != NEVER_HELD_OUT].sum() > normal.sum() / 2:
                 break
-        totals = (int(counts.sum()) for counts in (falls, near, normal))
-        return cls(starts.astype(np.int64), recordings, folds, calm, *totals, falling)
+        n_falls, n_near, n_normal = (int(counts.sum()) for counts in (falls, near, normal))
+        starts = starts.astype(np.int64)
+        return cls(starts, recordings, folds, calm, n_falls, n_near, n_normal, falling)
 
     def stretch_at(self, positions: Ints) -> Ints:
         return np.searchsorted(self.starts, positions, "right") - 1

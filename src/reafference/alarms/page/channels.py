@@ -54,8 +54,11 @@ def channel_summary(alarm: Alarm) -> str:
     is_deaf &= jolts > _DEAF_DEVIATIONS * alarm.inputs.std
     if is_deaf.any():
         text += f" It is all but deaf on {listed(names[is_deaf])}: the logs hold shocks as large."
-    if not is_judged.all():
-        text += f" Not judged: {listed(names[~is_judged], _NAMED_IN_SUMMARY)}."
+    is_left = ~is_judged & ~np.isin(range(len(names)), getattr(alarm, "commands", ()))
+    if is_left.any():
+        text += f" Not judged: {listed(names[is_left], _NAMED_IN_SUMMARY)}."
+    if (is_left & alarm.inputs.known_kinds.are(Kind.SENSOR)).any():
+        text += " Name commands and joint angles with --commands, for a far keener alarm."
     return text
 
 

@@ -38,7 +38,7 @@ class Trace:
         found = [event for event in found if own.start <= event.start < own.stop]
         shown = [replace(e, start=e.start + shift, stop=e.stop + shift) for e in found]
         signal = monitor.alarms[0].prepared(block.values)[:, column]
-        down = np.zeros(len(signal))
+        down = np.zeros(len(signal), bool)
         if block.y is not None:
             down = marked_down(np.atleast_2d(block.y.T)[0])
         series = np.array([signal, -signal, surprise, levels, levels == UNUSABLE, down])[:, own]

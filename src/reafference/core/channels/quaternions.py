@@ -79,8 +79,8 @@ def align_signs(values: Floats, orientation: Floats, groups: ArrayLike | None = 
     >>> align_signs(np.array([[-1.0, 0, 0, 0], [0.8, 0.6, 0, 0]]), np.array([1, 0, 0, 0]))[:, 0]
     array([1. , 0.8])
     """
-    is_whole = np.isfinite(values).all(axis=1)
-    signs, is_usable = np.where(is_whole, 1.0, np.nan), is_whole & values.any(axis=1)
+    is_whole = np.asarray(np.isfinite(values).all(axis=1))
+    signs, is_usable = np.where(is_whole, 1.0, np.nan), is_whole & np.any(values, axis=1)
     for recording in recordings(len(values), groups):
         rows = recording.start + np.flatnonzero(is_usable[recording])
         chain = np.vstack([orientation, values[rows]])

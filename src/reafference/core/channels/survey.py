@@ -158,4 +158,5 @@ def _least_positive(magnitudes: Floats) -> Floats:
     """
     bits = magnitudes.view(np.uint64)
     bits -= 1
-    return (bits.min(axis=-1, initial=np.array(np.inf).view(np.uint64) - 1) + 1).view(np.float64)
+    least = bits.min(axis=-1, initial=int(np.array(np.inf).view(np.uint64)) - 1)
+    return (least + np.uint64(1)).view(np.float64)
