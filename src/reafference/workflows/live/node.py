@@ -103,12 +103,7 @@ class ModelNode(Node):
             time.sleep(_CHORES_SECONDS)
             return
         ready = rclpy_implementation.WaitSet(len(subscriptions), 0, 0, 0, 0, 0, self.context.handle)
-        self._answer_all()
-        while (left := end - time.monotonic()) > 0:
-            ready.clear_entities()
-            for each in subscriptions:
-                ready.add_subscription(each.handle)
-            ready.wait(int(1e9 * left))
+        while True:
             # Several topics are all emptied first, so that their messages can be put in order.
             has_more = True
             while has_more:
@@ -118,6 +113,12 @@ class ModelNode(Node):
                         each.callback(taken[0])
                         has_more = len(subscriptions) > 1
             self._answer_all()
+            if (left := end - time.monotonic()) <= 0:
+                return
+            ready.clear_entities()
+            for each in subscriptions:
+                ready.add_subscription(each.handle)
+            ready.wait(int(1e9 * left))
 
     def _subscribe(self) -> None:
         """A model does not say what type its topics have, so that is asked of their publishers."""
