@@ -1,5 +1,5 @@
-"""Peak memory of `reafference fit`, page included, on one log of a clock and three channels of
-oscillations in noise at 100 Hz. Each run is a process of its own on one thread, after one that
+"""Peak memory of each command on one log of a clock and three channels of oscillations in noise
+at 100 Hz; `fit` includes its page. Each run is a process of its own on one thread, after one that
 fills the cache of compiled kernels. The seconds are only a guide."""
 
 import tempfile
@@ -24,18 +24,26 @@ def write_log(path, n_rows):
     frame.write_csv(path, float_precision=4) if path.suffix == ".csv" else frame.write_parquet(path)
 
 
-def fit(path, n_rows):
+def measure(path, n_rows):
     write_log(path, n_rows)
-    out = path.with_name("model.npz")
-    return run_measured("-m", "reafference", "fit", path, "--target", "a", "--out", out)
+    model, out = path.with_name("model.npz"), path.with_name("out.csv")
+    commands = {
+        "fit": [path, "--target", "a", "--out", model],
+        "apply": [model, path, "--out", out],
+        "inspect": [path],
+    }
+    return {name: run_measured("-m", "reafference", name, *rest) for name, rest in commands.items()}
 
 
 def run():
     rows = []
     with tempfile.TemporaryDirectory() as folder:
-        fit(Path(folder, "warm.csv"), 100_000)
+        measure(Path(folder, "warm.csv"), 100_000)
         for name, ending in (("CSV", "csv"), ("Parquet", "parquet")):
-            short, long = (fit(Path(folder, f"log.{ending}"), n) for n in (3_000_000, 30_000_000))
-            rows.append([name, short[1], long[1], f"{long[1] / short[1]:.2f}×", short[0], long[0]])
-    header = ["File", "MB, 3e6 rows", "MB, 3e7 rows", "Ratio", "s, 3e6 rows", "s, 3e7 rows"]
+            short, long = (measure(Path(folder, f"log.{ending}"), n * 10**6) for n in (3, 30))
+            for command, (seconds, memory) in short.items():
+                more_seconds, more = long[command]
+                ratio = f"{more / memory:.2f}×"
+                rows.append([f"`{command}`, {name}", memory, more, ratio, seconds, more_seconds])
+    header = ["Command", "MB, 3e6 rows", "MB, 3e7 rows", "Ratio", "s, 3e6 rows", "s, 3e7 rows"]
     yield Table(header, rows)

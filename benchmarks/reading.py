@@ -1,6 +1,7 @@
 """Reading a CSV of a clock and six channels with five decimals. `read_log` finds the dialect, the
 clock and the rate, and returns a checked array; `polars.read_csv` is told the dialect and returns
-its frame. They take turns in one process, on one thread, and the best of four runs counts."""
+its frame. Labelled lines (`a=0.1 b=0.2`) are set against polars on the same values as JSON lines.
+They take turns in one process, on one thread, and the best of four runs counts."""
 
 import tempfile
 from functools import partial
@@ -29,6 +30,18 @@ def compare(path, n_rows, **dialect):
     return [f"{n_rows:,}", ours, bare, ours / bare]
 
 
+def compare_named(folder, n_rows):
+    write_log(folder / "log.csv", n_rows)
+    frame = pl.read_csv(folder / "log.csv")
+    frame.write_ndjson(folder / "log.jsonl")
+    labels = pl.format(" ".join(f"{name}={{}}" for name in frame.columns), *frame.columns)
+    frame.select(labels).write_csv(folder / "log.txt", include_header=False)
+    bare = best_time(partial(pl.read_ndjson, folder / "log.jsonl"), repeats=4)
+    for name, file in (("JSON lines", "log.jsonl"), ("Labelled lines", "log.txt")):
+        ours = best_time(partial(read_log, folder / file), repeats=4)
+        yield [name, f"{n_rows:,}", ours, bare, ours / bare]
+
+
 def run():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
@@ -37,4 +50,5 @@ def run():
             for name, dialect in (("Clean CSV", {}), ("Decimal commas", DECIMAL_COMMA))
             for n_rows in (6_000, 10**7)
         ]
+        rows += compare_named(Path(folder), 500_000)
     yield Table(["File", "Rows", "read_log (s)", "polars (s)", "Ratio"], rows)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from reafference.cli.console import Names, progress, say, show_table
 from reafference.files import refuse_overwrite, require_replaceable
+from reafference.wording import gathered
 
 
 def apply(
@@ -57,7 +58,7 @@ def apply(
         applied = with_stretches(
             write, log, monitor.inputs, rate, channels=channels, time=time, any_scale=any_scale
         )
-    for note in applied.notes:
+    for note in gathered(applied.notes):
         say(note)
     if applied.events:
         show_table(event_table(applied.events, applied.times.__getitem__))

@@ -36,20 +36,9 @@ def read_for_model(
     """Read a log so that a model can take its `values` and `groups`.
 
     The model's output for the file's own rows is ``output[log.file_rows]``, at ``log.file_time``.
-    A long stretch of missing cells stays NaN, as the robot would meet it.
-
-    Parameters
-    ----------
-    inputs : Inputs
-        The model's ``inputs``.
-    rate, time
-        As for `read_log`. `rate` is the log's rate, not the model's.
-    channels : sequence of str, optional
-        The log's columns in the model's order, where their names differ from the model's.
-    any_scale : bool
-        Go on even if a channel seems to be in other units than in training.
-    y : sequence of str
-        Columns to give as ``log.y``, such as a reference or marks of falls.
+    A long stretch of missing cells stays NaN, as the robot would meet it. `rate` and `time` are as
+    for `read_log`, `channels` names the log's columns in the model's order, and the columns `y`
+    become ``log.y``. Other units than in training are an error, unless `any_scale`.
     """
     read = partial(_read, inputs, rate, channels, time, y)
     stretch = whole(Path(path), [*_wanted(inputs, channels), *y], read, inputs.rate)
@@ -106,9 +95,8 @@ def _read(
     if lacking:
         columns.notes.append(f"Did without {listed(lacking)}: constant in training.")
     names = (*chosen, *y)
-    readings = gather(
-        columns, [x for x in dict.fromkeys(names) if x not in lacking], time, rate, inputs.rate
-    )
+    present = [name for name in dict.fromkeys(names) if name not in lacking]
+    readings = gather(columns, present, time, rate, inputs.rate)
     if readings.channels != names:
         found = dict(zip(chosen, inputs.mean, strict=True))
         found |= zip(readings.channels, readings.values.T, strict=True)
@@ -128,7 +116,7 @@ def _checked(
         usable = slice(None) if log.file_usable.all() else np.isfinite(values).all(axis=1)
         shares.append((values[usable], groups[usable]))
         if number < total:
-            shares[-1] = tuple(map(np.copy, shares[-1]))
+            shares[-1] = values[usable].copy(), groups[usable].copy()  # The rest may go.
             yield log
     values, groups = map(np.concatenate, zip(*shares, strict=True)) if total > 1 else shares[0]
     with naming(path):

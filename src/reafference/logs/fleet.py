@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, compress, groupby, islice
+from itertools import chain, compress, groupby
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +12,11 @@ from reafference.core.corpus import Corpus, Pieces, Rows
 from reafference.errors import InputError
 from reafference.files import PathLike, is_own
 from reafference.logs.clock.grid import needs_resampling
+from reafference.logs.formats import registry
 from reafference.logs.formats.pieces import pieces_of
-from reafference.logs.formats.registry import (
-    ARDUPILOT,
-    ENDINGS,
-    JSON,
-    WORKBOOK,
-    format_of,
-    is_bag_folder,
-)
 from reafference.logs.log_file import ONE_AT_A_TIME, LogFile, Scratch
 from reafference.logs.names import find_column, find_columns, no_such_column
+from reafference.logs.read import RateNeeded
 from reafference.logs.scale import Scale, report_units, unit_factors
 from reafference.numerics.parallel import ordered_map
 from reafference.wording import counted, gathered, listed
@@ -73,7 +66,6 @@ class Fleet:
 @dataclass(frozen=True, eq=False)
 class _Checked:
     file: LogFile
-    channels: tuple[str, ...]
     rate: float
     notes: tuple[str, ...]
     scale: Scale
@@ -109,37 +101,30 @@ def open_fleet(
         Go on even if the logs seem to be in different units.
     """
     found = find_logs(paths)
-    wanted = None if channels is None else tuple(channels)
-    sizes = (
-        file.stat().st_size for path in found for file in (path, *path.glob("*")) if file.is_file()
-    )
     y = y if isinstance(y, str) else tuple(y or ()) or None
-    whole = (LogFile(path.absolute(), wanted, y, time, rate, tuple(also)) for path in found)
-    pieces = list(map(_in_pieces, whole))
-    files = [file for parts in pieces for file in parts]
-    fits_in_memory = len(files) == 1 or (len(files) == len(found) and sum(sizes) < _KEPT_BYTES)
-    scratch = None if fits_in_memory else Scratch()
-    check = partial(_check, keep=scratch is None)
-    checked = ordered_map(check, (replace(file, scratch=scratch) for file in files), n_jobs)
+    wanted = None if channels is None else tuple(channels)
+    files = [LogFile(path.absolute(), wanted, y, time, rate, tuple(also)) for path in found]
+    files = [piece for file in files for piece in _in_pieces(file)]
+    size = sum(x.stat().st_size for path in found for x in (path, *path.glob("*")) if x.is_file())
+    if len(files) > len(found) or (len(found) > 1 and size > _KEPT_BYTES):
+        scratch = Scratch()
+        files = [replace(file, scratch=scratch) for file in files]
     logs: list[_Checked] = []
-    for parts in pieces:
-        results = list(islice(checked, len(parts)))
-        logs += _agreeing(results) or [
-            _examine(replace(parts[0], piece=None, scratch=scratch), scratch is None)
-        ]
+    checked = zip(files, ordered_map(_check, files, n_jobs), strict=True)
+    for whole, pieces in groupby(checked, lambda pair: replace(pair[0], piece=None)):
+        logs += _agreeing([piece for _, piece in pieces]) or [_examine(whole)]
 
     common, notes = _common_channels(logs)
-    rate = _commonest_rate(logs)
+    rates, weights = zip(*((log.rate, log.file.n_rows) for log in logs), strict=True)
+    rate = float(np.quantile(rates, 0.5, weights=weights, method="inverted_cdf"))
     for index, log in enumerate(logs):
-        if _spelled(common, log) != list(log.channels) or needs_resampling(log.rate, rate):
-            logs[index] = _examine(
-                replace(log.file, channels=common, also=(), rate=rate), scratch is None
-            )
-    notes += _gathered_notes(logs) + _channel_notes(logs, common)
-    by_file = [list(parts) for _, parts in groupby(logs, lambda log: log.file.path)]
-    notes += _unit_notes([parts[0] for parts in by_file], common, any_scale)
-    kept = ([log.rows or log.file for log in parts] for parts in by_file)
-    sources = [parts[0] if len(parts) == 1 else Pieces(parts) for parts in kept]
+        if _spelled(common, log) != list(log.file.names) or needs_resampling(log.rate, rate):
+            logs[index] = _examine(replace(log.file, channels=common, also=(), rate=rate))
+    by_file = [list(pieces) for _, pieces in groupby(logs, lambda log: log.file.path)]
+    notes += _own_notes(by_file) + _channel_notes(logs, common)
+    notes += _unit_notes([pieces[0] for pieces in by_file], common, any_scale)
+    kept = ([log.rows or log.file for log in pieces] for pieces in by_file)
+    sources = [pieces[0] if len(pieces) == 1 else Pieces(pieces) for pieces in kept]
     corpus = Corpus(sources, len(common), common, n_jobs, has_y=y is not None)
     return Fleet(corpus, rate, tuple(found), tuple(notes))
 
@@ -149,7 +134,8 @@ def find_logs(paths: Iterable[PathLike]) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
         if not (logs := _logs_in(path) if path.is_dir() else [path]):
-            raise InputError(f"{path} holds no log: no file that ends in {', '.join(ENDINGS)}.")
+            endings = ", ".join(registry.ENDINGS)
+            raise InputError(f"{path} holds no log: no file that ends in {endings}.")
         found |= {log.resolve(): log for log in logs}
     if not found:
         raise InputError("No log was given.")
@@ -159,24 +145,25 @@ def find_logs(paths: Iterable[PathLike]) -> list[Path]:
 def _logs_in(folder: Path) -> list[Path]:
     """Workbooks and JSON beside other logs are far more often notes about them."""
     paths = [path for path in _within(folder) if not is_own(path)]
-    sure = [path for path in paths if path.suffix.lower() not in WORKBOOK.endings + JSON.endings]
+    doubtful = registry.WORKBOOK.endings + registry.JSON.endings
+    sure = [path for path in paths if path.suffix.lower() not in doubtful]
     return sure or paths
 
 
 def _within(folder: Path) -> Iterator[Path]:
-    if is_bag_folder(folder):
+    if registry.is_bag_folder(folder):
         yield folder
         return
     for path in sorted(folder.iterdir()):
         name, ending = path.name.lower(), path.suffix.lower()
         if name.startswith((".", "~$", "readme", "license")) or ".tar." in name:
             continue
-        if path.is_dir() and not (path.is_symlink() and not is_bag_folder(path)):
+        if path.is_dir() and (not path.is_symlink() or registry.is_bag_folder(path)):
             yield from _within(path)
-        elif ending in ARDUPILOT.endings:  # Many other files end so.
-            if path.stat().st_size and format_of(path) is ARDUPILOT:
+        elif ending in registry.ARDUPILOT.endings:  # Many other files end so.
+            if path.stat().st_size and registry.format_of(path) is registry.ARDUPILOT:
                 yield path
-        elif ending in ENDINGS:
+        elif ending in registry.ENDINGS:
             yield path
 
 
@@ -186,31 +173,33 @@ def _in_pieces(file: LogFile) -> list[LogFile]:
     return [file]
 
 
-def _check(file: LogFile, keep: bool) -> _Checked | None:
+def _check(file: LogFile) -> _Checked | None:
     """None for a piece that cannot be read by itself."""
-    with suppress(*[InputError] if file.piece else []):
-        return _examine(file, keep)
-    return None
+    try:
+        return _examine(file)
+    except InputError as error:
+        if file.piece is None or isinstance(error, RateNeeded):
+            raise
+        return None
 
 
-def _examine(file: LogFile, keep: bool) -> _Checked:
+def _examine(file: LogFile) -> _Checked:
     with ONE_AT_A_TIME:
         file, log = file.examine()
         rows = file.as_rows(log.values, log.groups)
         scale = Scale.of(rows.values, rows.groups, file.names, log.rate)
-    return _Checked(file, file.names, log.rate, log.notes, scale, rows if keep else None)
+    return _Checked(file, log.rate, log.notes, scale, None if file.scratch else rows)
 
 
 def _agreeing(pieces: list[_Checked | None]) -> list[_Checked]:
     """The pieces of one file with the channels that any has, or none if that costs many rows."""
     if len(read := [piece for piece in pieces if piece]) < len(pieces):
         return []
-    names = tuple(
-        dict.fromkeys(chain.from_iterable(sorted((x.channels for x in read), key=len)[::-1]))
-    )
+    fullest_first = sorted((piece.file.names for piece in read), key=len, reverse=True)
+    names = tuple(dict.fromkeys(chain(*fullest_first)))
     with suppress(InputError):
         again = [
-            x if x.channels == names else _examine(replace(x.file, channels=names, also=()), False)
+            x if x.file.names == names else _examine(replace(x.file, channels=names, also=()))
             for x in read
         ]
         if sum(x.file.n_rows for x in again) > 0.9 * sum(x.file.n_rows for x in read):
@@ -219,36 +208,31 @@ def _agreeing(pieces: list[_Checked | None]) -> list[_Checked]:
 
 
 def _spelled(names: Sequence[str], log: _Checked) -> list[str | None]:
-    fields = dict(zip(log.channels, log.channels, strict=True))
+    fields = {name: name for name in log.file.names}
     return [find_column(name, fields) for name in names]
 
 
 def _common_channels(logs: list[_Checked]) -> tuple[tuple[str, ...], list[str]]:
-    first = logs[0]
-    common = first.channels
+    first = logs[0].file
+    common = first.names
     for log in logs[1:]:
         common = tuple(compress(common, _spelled(common, log)))
         # One stray file must not cost all the others most of their channels.
-        if 2 * len(common) < len(first.channels) or 4 * len(common) < len(log.channels):
+        if 2 * len(common) < len(first.names) or 4 * len(common) < len(log.file.names):
             raise InputError(
-                f"{log.file.path} has the channels {listed(log.channels)}, but {first.file.path} "
-                f"has {listed(first.channels)}. Give logs of one kind, or name shared --channels."
+                f"{log.file.path} has the channels {listed(log.file.names)}, but {first.path} "
+                f"has {listed(first.names)}. Give logs of one kind, or name shared --channels."
             )
-    odd = sorted({name for log in logs for name in {*log.channels} - {*_spelled(common, log)}})
+    odd = sorted({name for log in logs for name in {*log.file.names} - {*_spelled(common, log)}})
     return common, [f"Left out what not every log has: {listed(odd)}."] if odd else []
 
 
-def _commonest_rate(logs: list[_Checked]) -> float:
-    """The median over all rows."""
-    rates, weights = zip(*((log.rate, log.file.n_rows) for log in logs), strict=True)
-    return float(np.quantile(rates, 0.5, weights=weights, method="inverted_cdf"))
-
-
-def _gathered_notes(logs: list[_Checked]) -> list[str]:
-    notes = {}
-    for path, pieces in groupby(logs, lambda log: log.file.path):
+def _own_notes(by_file: list[list[_Checked]]) -> list[str]:
+    notes: dict[str, tuple[str, ...]] = {}
+    for pieces in by_file:
+        path = pieces[0].file.path
+        name = str(path) if path.name in notes else path.name
         for number, log in enumerate(pieces, 1):
-            name = str(path) if path.name in notes else path.name
             notes[f"{name} (part {number})" if log.file.piece else name] = log.notes
     return gathered(notes)
 

@@ -1,27 +1,20 @@
 """The chosen channels as the file has them, with their stamps in seconds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from reafference.errors import InputError, require_positive
+from reafference.logs import streams
 from reafference.logs.blocks import side_by_side
 from reafference.logs.clock.columns import Clock, advances, as_clock, pace
 from reafference.logs.clock.stamps import Stamps, agree, stamps_by_clock, stamps_by_count
 from reafference.logs.columns import Columns
 from reafference.logs.names import find_column
 from reafference.logs.roles import Role
-from reafference.logs.streams import (
-    Signal,
-    flows,
-    is_slower,
-    last_in_cycle,
-    own_rows,
-    signal_of,
-    silences,
-)
+from reafference.logs.streams import Signal
 from reafference.logs.table import SAMPLE_ROWS, RawTable, as_floats
 from reafference.numerics.arrays import Floats, Ints
 from reafference.numerics.holes import latest
@@ -49,11 +42,6 @@ class Readings:
         """The row of `lead` behind each."""
         return np.arange(len(self.values)) if self.stamps.rows is None else self.stamps.rows
 
-    @property
-    def lines(self) -> Ints:
-        """The row of the file's table behind each."""
-        return self.rows if self.lead.lines is None else self.lead.lines[self.rows]
-
 
 def gather(
     columns: Columns,
@@ -72,10 +60,15 @@ def gather(
     lead = next((table for table in columns.tables if table.topic == columns.lead), lead)
     in_lead = [series[name] for name in chosen if columns.table_of[name] is lead]
     others = [lead.columns[name] for name in columns.having(Role.SENSOR) if name in lead.columns]
-    rows = None if lead.on_change else own_rows(in_lead, others)
-    stamps = _find_stamps(columns, lead, rows, time, rate, likely_rate)
+    rows = None if lead.on_change else streams.own_rows(in_lead, others)
+    ignored = time is not None and time.casefold() == "none"
+    if not ignored and (clock := _chosen_clock(columns, lead, rows, time)):
+        stamps = stamps_by_clock(lead, rows, clock, rate or lead.stated_rate, likely_rate)
+        stamps.notes += _disagreements(lead, clock, stamps.unit, columns.clocks[lead], bool(time))
+    else:
+        stamps = _counted_stamps(columns, lead, rows, rate, ignored)
     if lead.on_change and lead.origin is not None and stamps.seconds is not None:
-        stamps.keep(last_in_cycle(stamps.seconds))
+        stamps.keep(streams.last_in_cycle(stamps.seconds))
     rows = stamps.rows
 
     held = {}
@@ -84,14 +77,11 @@ def gather(
         is_own = table is lead and not (lead.on_change and column.null_count())
         if is_own and columns.roles[name] is Role.MARKER and column.n_unique() <= 2:
             column = column.fill_null(0.0)  # A marker that is written only where it is set.
-        if is_own and not is_slower(column, rows):
+        if is_own and not streams.is_slower(column, rows):
             series[name] = column if rows is None else column.gather(rows)
             continue
-        held[index] = signal = signal_of(as_floats(column), table, lead, stamps)
-        lines = np.arange(lead.n_rows) if lead.lines is None else lead.lines
-        series[name] = pl.Series(
-            signal.on_rows(stamps.seconds, lines if rows is None else lines[rows])
-        )
+        held[index] = signal = streams.signal_of(as_floats(column), table, lead, stamps)
+        series[name] = pl.Series(signal.on_rows(stamps.seconds, stamps.lines(lead)))
     values = side_by_side(list(series.values()), lead.block)
     if stamps.stray is not None:
         values[stamps.stray] = np.nan
@@ -113,11 +103,11 @@ def _through_silences(
     time = stamps.seconds
     if time is None or np.any(np.diff(time) < 0) or any(x.time is None for x in held.values()):
         return values
-    if not len(extra := silences(time, list(held.values()), on_change)):
+    if not len(extra := streams.silences(time, list(held.values()), on_change)):
         return values
     before = latest(time, extra)
     filling = values[before]
-    if not on_change and any(flows(x) for i, x in enumerate(values.T) if i not in held):
+    if not on_change and any(streams.flows(x) for i, x in enumerate(values.T) if i not in held):
         filling[:] = np.nan
     for index, signal in held.items():
         filling[:, index] = signal.at(extra)
@@ -126,40 +116,32 @@ def _through_silences(
     return np.insert(values, before + 1, filling, axis=0)
 
 
-def _find_stamps(
-    columns: Columns,
-    table: RawTable,
-    rows: Ints | None,
-    time: str | None,
-    rate: float | None,
-    likely_rate: float | None,
+def _disagreements(
+    table: RawTable, clock: Clock, unit: float, others: list[Clock], is_named: bool
+) -> Iterator[str]:
+    for other in others:
+        ratio = np.nan if other is clock else pace(table, other, clock) / unit
+        ratio /= float(10 ** np.round(np.log10(ratio))) if other.units else 1
+        if ratio > 0 and not agree(ratio, 1):
+            fault = f"The clocks disagree: {other.field} goes {ratio:.3g} s for each second"
+            if not is_named and abs(np.log10(ratio)) > 2.9:  # One name gives a wrong unit.
+                raise InputError(f"{fault} of {clock.field}. Name the right one with --time.")
+            yield f"{fault} of {clock.field}, which was used. --time picks another."
+
+
+def _counted_stamps(
+    columns: Columns, table: RawTable, rows: Ints | None, rate: float | None, by_rate_alone: bool
 ) -> Stamps:
-    """`time` names the clock, or is "none"."""
-    ignored = time is not None and time.casefold() == "none"
-    stated = None if ignored and rate else table.stated_rate
-    if not ignored and (clock := _chosen_clock(columns, table, rows, time)):
-        stamps = stamps_by_clock(table, rows, clock, rate or stated, likely_rate)
-        for other in columns.clocks[table]:
-            ratio = np.nan if other is clock else pace(table, other, clock) / stamps.unit
-            ratio /= 10 ** np.round(np.log10(ratio)) if other.units else 1
-            if ratio > 0 and not agree(ratio, 1):
-                fault = f"The clocks disagree: {other.field} goes {ratio:.3g} s for each second"
-                if time is None and abs(np.log10(ratio)) > 2.9:  # One name gives a wrong unit.
-                    raise InputError(f"{fault} of {clock.field}. Name the right one with --time.")
-                stamps.notes.append(
-                    f"{fault} of {clock.field}, which was used. --time picks another."
-                )
-        return stamps
-    if rate and stated and not agree(rate, stated):
+    stated = table.stated_rate
+    if rate and stated and not agree(rate, stated) and not by_rate_alone:
         raise InputError(
             f"--rate {rate:g} contradicts the {stated:g} Hz that the file states. Leave --rate "
             "out, or add --time none if the file is wrong."
         )
+    if not (rate := rate or stated):
+        return Stamps(rows)
     counters = [name for name in columns.having(Role.COUNTER) if name in table.columns]
-    known = rate or stated
-    return (
-        stamps_by_count(table, rows, [] if ignored else counters, known) if known else Stamps(rows)
-    )
+    return stamps_by_count(table, rows, [] if by_rate_alone else counters, rate)
 
 
 def _chosen_clock(

@@ -106,15 +106,15 @@ def _rows_by_label(column: pl.Series) -> dict[str, Ints]:
 
 def _part(table: RawTable, label: str, rows: Ints, fields: list[str]) -> RawTable:
     columns = {name: typed(table.columns[name].gather(rows)) for name in fields}
-    mixed = [
-        name
-        for name, column in columns.items()
-        if column.dtype == pl.String and np.isfinite(as_floats(column)).mean() > 0.5
-    ]
+    texts = [name for name in table.faults if name in fields and columns[name].dtype == pl.String]
     part = replace(
         table,
         columns={name: column for name, column in columns.items() if column.count()},
-        faults={name: table.faults[name] for name in table.faults.keys() & mixed},
+        faults={
+            name: table.faults[name]
+            for name in texts
+            if np.isfinite(as_floats(columns[name])).mean() > 0.5
+        },
         notes=[],
         origin=table.topic if table.origin is None else table.origin,
         lines=rows if table.lines is None else table.lines[rows],
@@ -153,11 +153,7 @@ def _says_whose(table: RawTable, name: str, clocks: list[Clock]) -> bool:
     n_values = column.n_unique()
     if 20 * column.null_count() > n_rows or not 2 <= n_values <= min(MAX_COLUMNS, n_rows / 8):
         return False
-    if (
-        not is_text
-        and n_values > _MOST_NUMBERED
-        and not column[n_values:].equals(column[:-n_values])
-    ):
+    if n_values > _MOST_NUMBERED and not (is_text or column[n_values:].equals(column[:-n_values])):
         return False
     source = column.rank("dense").fill_null(0).to_numpy()
     turns = np.flatnonzero(np.diff(source))
@@ -179,9 +175,8 @@ def _says_whose(table: RawTable, name: str, clocks: list[Clock]) -> bool:
     if not moving or (not differ and any(map(streams.are_one_in, moving))):
         return False
     share_stamps = streams.keep_the_beat or (is_text and streams.recur_at_each_stamp)
-    return sum([differ, share_stamps, called, is_text and streams.rotate]) > _is_called(
-        _COUNT, name
-    )
+    n_signs = sum([differ, share_stamps, called, is_text and streams.rotate])
+    return n_signs > _is_called(_COUNT, name)
 
 
 class _Streams:
@@ -213,9 +208,8 @@ class _Streams:
     def keep_the_beat(self) -> bool:
         """Whether the busiest has the table's own period, but more evenly. A count has not."""
         busiest, beat = self.own_steps[-1], np.quantile(self.steps, 1 - 0.5 / len(self.own_steps))
-        return _unevenness(busiest) < self.unevenness / 2 - 0.01 and bool(
-            middle(busiest) <= 1.3 * beat
-        )
+        more_evenly = _unevenness(busiest) < self.unevenness / 2 - 0.01
+        return more_evenly and bool(middle(busiest) <= 1.3 * beat)
 
     @property
     def recur_at_each_stamp(self) -> bool:
@@ -253,6 +247,5 @@ def _unevenness(steps: Floats | Ints) -> float:
     """0 for even steps, and about 1 where they are nothing alike."""
     if len(steps := steps[np.isfinite(steps)]) < 8:
         return 0.0
-    return (
-        float(np.minimum(abs(steps / usual - 1), 1).mean()) if (usual := middle(steps)) > 0 else 1
-    )
+    usual = middle(steps)
+    return float(np.minimum(abs(steps / usual - 1), 1).mean()) if usual > 0 else 1

@@ -101,7 +101,7 @@ def _stretch(
 ) -> tuple[Stretch, _Seam | None]:
     columns = Columns([table], seam.lead if seam else None)
     readings, own = read(columns)
-    lines, first, n_before, n_shared = readings.lines, 0, 0, 0
+    lines, first, n_before, n_shared = readings.stamps.lines(readings.lead), 0, 0, 0
     if seam:
         first, n_shared = int(np.argmax(lines == seam.line)), seam.tail.n_rows
         _require(first > 0 and lines[:first].max() < n_shared and own.channels == seam.channels)
@@ -119,9 +119,8 @@ def _stretch(
     start = log.file_rows[first]
     if seam:
         values = log.values[start:][: len(seam.values)]
-        _require(
-            values.shape == seam.values.shape and np.allclose(values, seam.values, equal_nan=True)
-        )
+        _require(len(values) == len(seam.values))
+        _require(np.allclose(values, seam.values, equal_nan=True))
     if is_last:
         return Stretch(_cut(log, start, len(log.values)), readings, n_shared), None
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -80,63 +80,54 @@ def summarize_log(
     time: str | None = None,
 ) -> Summary:
     """Describe a log. The arguments are those of `read_log`, but a rate is not needed."""
-    questions = set()
 
     def read(columns: Columns) -> tuple[Readings, Log]:
         readings = gather(columns, chosen := columns.choose(channels), time, rate)
-        if readings.time is not None:
-            return readings, evenly_spaced(readings, rate)
-        questions.add(readings.stamps.question)
-        counted = gather(columns, chosen, "none", _STAND_IN_RATE)
-        return readings, evenly_spaced(counted, _STAND_IN_RATE)
+        if readings.time is None:
+            return readings, evenly_spaced(gather(columns, chosen, "none", _STAND_IN_RATE), None)
+        return readings, evenly_spaced(readings, rate)
 
-    def summarize(stretches: Iterator[Stretch]) -> Summary:
-        described: dict[str, _Column] = {}
-        parts: dict[int, Span] = {}
-        notes, file_rows = {}, 0
-        for log, readings, n_shared, number, _ in stretches:
-            for name in readings.columns.roles:
-                described.setdefault(name, _Column(name)).add(readings.columns, n_shared)
-            for rows in recordings(len(log.values), log.groups):
-                start, end = (None, None) if questions else log.time[rows][[0, -1]].tolist()
-                part = parts.get(group := log.groups[rows.start], Span(0, start, end))
-                parts[group] = Span(part.rows + rows.stop - rows.start, part.start, end)
-            file_rows += readings.lead.n_rows - _n_above(readings.lead, n_shared)
-            notes[f"Part {number}"] = log.notes
-        known_rate, kinds = None if questions else log.rate, {}
-        with suppress(InputError):  # Values that no fit takes have no kind.
-            corpus = Corpus([Rows(log.values, groups=log.groups)], len(log.channels), log.channels)
-            if number > 1:
-                clock = "none" if questions else time
-                corpus = open_fleet([path], log.channels, log.rate, time=clock).corpus
-            found = find_kinds(corpus, known_rate)
-            kinds = dict(
-                zip(
-                    log.channels,
-                    zip(map(str, found.each), found.describe(), strict=True),
-                    strict=True,
-                )
-            )
-        n_rows = sum(part.rows for part in parts.values())
-        pairs = pairwise(parts.values())
-        return Summary(
-            path=str(path),
-            rate=known_rate,
-            clock=readings.lead.name_of(x.field) if (x := readings.stamps.clock) else None,
-            rows=n_rows,
-            file_rows=file_rows,
-            seconds=n_rows / known_rate if known_rate else None,
-            recordings=list(parts.values()),
-            gaps=[b.start - a.end for a, b in pairs if b.start is not None and a.end is not None],
-            channels=list(log.channels),
-            columns=[
-                x.summary(name in log.channels, kinds.get(name, (None, None)))
-                for name, x in described.items()
-            ],
-            notes=[*gathered(notes), *sorted(questions)[:1]],
-        )
+    return in_stretches(partial(_summarize, Path(path), time), Path(path), channels, read)
 
-    return in_stretches(summarize, Path(path), channels, read)
+
+def _summarize(path: Path, time: str | None, stretches: Iterator[Stretch]) -> Summary:
+    columns: dict[str, _Column] = {}
+    spans: dict[int, Span] = {}
+    notes, file_rows = {}, 0
+    for log, readings, n_shared, number, _ in stretches:
+        rate = None if readings.time is None else log.rate
+        for name in readings.columns.roles:
+            columns.setdefault(name, _Column(name)).add(readings.columns, n_shared)
+        for rows in recordings(len(log.values), log.groups):
+            start, end = log.time[rows][[0, -1]].tolist() if rate else (None, None)
+            span = spans.get(group := log.groups[rows.start], Span(0, start, end))
+            spans[group] = Span(span.rows + rows.stop - rows.start, span.start, end)
+        file_rows += readings.lead.n_rows - _n_above(readings.lead, n_shared)
+        notes[f"Part {number}"] = log.notes if rate else (*log.notes, readings.stamps.question)
+    with suppress(InputError):  # Values that no fit takes have no kind.
+        corpus = Corpus([Rows(log.values, groups=log.groups)], len(log.channels), log.channels)
+        if number > 1:
+            corpus = open_fleet(
+                [path], log.channels, log.rate, time=time if rate else "none"
+            ).corpus
+        kinds = find_kinds(corpus, rate)
+        for name, kind, text in zip(log.channels, kinds.each, kinds.describe(), strict=True):
+            columns[name].kind = kind.value, text
+    n_rows, clock = sum(span.rows for span in spans.values()), readings.stamps.clock
+    times = [x for span in spans.values() for x in (span.start, span.end) if x is not None]
+    return Summary(
+        path=str(path),
+        rate=rate,
+        clock=readings.lead.name_of(clock.field) if clock else None,
+        rows=n_rows,
+        file_rows=file_rows,
+        seconds=n_rows / rate if rate else None,
+        recordings=list(spans.values()),
+        gaps=np.diff(times)[1::2].tolist(),
+        channels=list(log.channels),
+        columns=[column.summary(name in log.channels) for name, column in columns.items()],
+        notes=gathered(notes),
+    )
 
 
 class _Column:
@@ -145,6 +136,7 @@ class _Column:
     def __init__(self, name: str) -> None:
         self.name, self.role, self.missing = name, Role.EMPTY, 0
         self.counts = Counter[float]()
+        self.kind: tuple[str | None, str | None] = None, None
 
     def add(self, columns: Columns, n_shared: int) -> None:
         table = columns.table_of[self.name]
@@ -161,16 +153,13 @@ class _Column:
         ends = np.r_[:8, -8:0] if len(levels) > 16 else slice(None)
         self.counts.update(dict(zip(levels[ends].tolist(), counts[ends].tolist(), strict=True)))
 
-    def summary(self, used: bool, kind: tuple[str | None, str | None]) -> ColumnSummary:
+    def summary(self, used: bool) -> ColumnSummary:
         levels = sorted(self.counts)
         low, high = min(levels, default=None), max(levels, default=None)
-        clips = (
-            self.role is Role.SENSOR
-            and len(levels) >= 16
-            and any(map(self._piles_up, (levels, levels[::-1])))
-        )
+        may_clip = self.role is Role.SENSOR and len(levels) >= 16
+        clips = may_clip and (self._piles_up(levels) or self._piles_up(levels[::-1]))
         facts = self.missing, low, high, len(levels) == 1, clips
-        return ColumnSummary(self.name, self.role.value, used, self.unit, *facts, *kind)
+        return ColumnSummary(self.name, self.role.value, used, self.unit, *facts, *self.kind)
 
     def _piles_up(self, levels: list[float]) -> bool:
         """Whether values crowd at the first of the `levels`, as where a sensor clips."""

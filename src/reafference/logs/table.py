@@ -86,7 +86,7 @@ def frame_of(records: Iterable[Mapping[str, object]]) -> pl.DataFrame:
 
 def flat_columns(columns: Iterable[pl.Series]) -> dict[str, pl.Series]:
     """With structs and lists spread out."""
-    found = {}
+    found: dict[str, pl.Series] = {}
     for column in columns:
         if column.dtype == pl.Struct:
             found |= flat_columns(

@@ -72,10 +72,8 @@ def fill_cells(values: Floats, groups: Ints, longest: int, limits: Floats | floa
 
     Longer runs stay NaN. At the ends of a recording the nearest value is repeated.
     """
-    filled, steps = (
-        np.zeros(values.shape[1], int),
-        longest_steps(values, limits, np.arange(longest + 2)),
-    )
+    filled, longest = np.zeros(values.shape[1], int), min(longest, len(values))
+    steps = longest_steps(values, limits, np.arange(longest + 2))
     for channel, column in enumerate(values.T):
         missing = ~np.isfinite(column)
         rows, present = np.flatnonzero(missing), np.flatnonzero(~missing)
@@ -83,10 +81,7 @@ def fill_cells(values: Floats, groups: Ints, longest: int, limits: Floats | floa
         if not len(rows) or not len(present):
             continue
         place = np.searchsorted(present, rows)
-        before, after = (
-            present[np.maximum(place - 1, 0)],
-            present[np.minimum(place, len(present) - 1)],
-        )
+        before, after = present.take([place - 1, place], mode="clip")
         has_before = (before < rows) & (groups[before] == groups[rows])
         has_after = (after > rows) & (groups[after] == groups[rows])
         first = np.where(has_before, before + 1, np.searchsorted(groups, groups[rows]))

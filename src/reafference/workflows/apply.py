@@ -1,7 +1,7 @@
 """From a saved model and a log to a CSV of outputs and alarms."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,89 +9,83 @@ import numpy as np
 from reafference.alarms.contact.model import ContactAlarm
 from reafference.alarms.events import QUIET_SECONDS, Event, find_events
 from reafference.alarms.monitor import Monitor
-from reafference.core.levels import CALM, UNUSABLE
+from reafference.core.levels import UNUSABLE
 from reafference.core.stage import Chain, Fork
 from reafference.errors import InputError
 from reafference.files import atomic_write
 from reafference.logs.read import Log
-from reafference.logs.results import write_rows
-from reafference.wording import gathered
+from reafference.logs.results import Columns, write_rows
+from reafference.numerics.arrays import Floats, Ints
 
 
-@dataclass
 class Applied:
-    """`times` has the seconds of each event's first and last row."""
+    """Runs a model over one log's stretches, in order, and keeps what the user is to be told.
 
-    events: list[Event] = field(default_factory=list)
-    times: dict[int, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    n_unusable: int = 0
+    `times` has the seconds of each event's first and last row.
+    """
 
-    def add(self, event: Event, earliest_stop: float) -> None:
-        """It continues the last of its sort, if that stopped no sooner than `earliest_stop`."""
-        for index in reversed(range(len(self.events))):
-            if ((old := self.events[index]).level == UNUSABLE) != (event.level == UNUSABLE):
-                continue
-            if old.stop < earliest_stop:
-                break
-            more = event.channels if event.level == UNUSABLE else ()
+    def __init__(self, monitor: Monitor, residuals: bool) -> None:
+        self.events: list[Event] = []
+        self.times: dict[int, float] = {}
+        self.notes: dict[str, tuple[str, ...]] = {}
+        self.n_unusable = 0
+        stages, self._residuals = [monitor.stage, monitor.judge], []
+        if residuals:
+            if not isinstance(alarm := monitor.disturbance, ContactAlarm):
+                raise InputError("--residuals needs a model that was fitted with --commands.")
+            stages.append(Chain((*alarm.inputs.known_kinds.before(), alarm.expectation)))
+            self._residuals = [f"{name}_residual" for name in alarm.sensor_names]
+        self._monitor, self._stage = monitor, Fork(tuple(stages))
+        self._state, self._n_rows = self._stage.start(), 0
+        # The last rows so far, which explain an alarm, and each recording's last event of a sort.
+        self._memory = 1 + max((2 * alarm.memory for alarm in monitor.alarms), default=0)
+        self._values: Floats = np.empty((0, self._stage.n_inputs))
+        self._groups: Ints = np.empty(0, np.intp)
+        self._latest: dict[tuple[int, bool], int] = {}
+
+    def run(self, log: Log) -> Columns:
+        """One row for each of the file's own."""
+        monitor, past, n = self._monitor, len(self._values), len(self._monitor.outputs)
+        if log.groups[0] not in self._groups:
+            self._state[:] = 0
+        raw = np.vstack([self._values, log.values]) if past else log.values
+        values, groups = monitor.as_sent(raw), np.append(self._groups, log.groups)
+        results = self._stage.transform(values[past:], log.groups, self._state)
+        surprise, levels = np.pad(results[:, n : n + 2], [(past, 0), (0, 0)]).T
+        for event in find_events(values, groups, surprise, levels, monitor.inputs, monitor.alarms):
+            start, stop = event.start - past, event.stop - past
+            self.times |= {self._n_rows + row: log.time[row] for row in (start, stop - 1)}
+            event = replace(event, start=self._n_rows + start, stop=self._n_rows + stop)
+            self._add(event, log.groups[start])
+        self._values, self._groups = raw[-self._memory :].copy(), groups[-self._memory :].copy()
+        self._n_rows += len(log.values)
+        self.notes[f"Part {len(self.notes) + 1}"] = log.notes
+        self.n_unusable += int(np.sum(~log.file_usable))
+        own = results[log.file_rows].T
+        return [
+            ("time", log.file_time),
+            *zip(monitor.outputs, own[:n], strict=True),
+            ("surprise", np.where(log.file_usable, own[n], np.nan)),
+            ("alarm", np.where(log.file_usable, own[n + 1], UNUSABLE).astype(np.int8)),
+            *zip(self._residuals, np.subtract(*np.split(own[n + 2 :], 2)), strict=True),
+        ]
+
+    def _add(self, event: Event, group: int) -> None:
+        """It may go on with one that began in an earlier stretch."""
+        is_unusable, quiet = event.level == UNUSABLE, QUIET_SECONDS * (self._monitor.rate or 0)
+        index = self._latest.get((group, is_unusable))
+        if index is None or event.start - (old := self.events[index]).stop > quiet:
+            self._latest[group, is_unusable] = len(self.events)
+            self.events.append(event)
+        else:
             level, peak = max(old.level, event.level), max(old.peak, event.peak)
-            channels = tuple(dict.fromkeys(old.channels + more))
-            self.events[index] = Event(old.start, event.stop, level, peak, channels)
-            return
-        self.events.append(event)
+            channels = dict.fromkeys(old.channels + event.channels) if is_unusable else old.channels
+            self.events[index] = Event(old.start, event.stop, level, peak, tuple(channels))
 
 
 def write_outputs(monitor: Monitor, out: Path, residuals: bool, logs: Iterable[Log]) -> Applied:
-    """Write one row for each of the file's own. `logs` are one log's stretches, in order."""
-    stages, residual_names = [monitor.stage, monitor.judge], []
-    if residuals:
-        if not isinstance(alarm := monitor.disturbance, ContactAlarm):
-            raise InputError("--residuals needs a model that was fitted with --commands.")
-        stages.append(Chain((*alarm.inputs.known_kinds.before(), alarm.expectation)))
-        residual_names = [f"{name}_residual" for name in alarm.sensor_names]
-    stage, n, applied, notes = Fork(tuple(stages)), len(monitor.outputs), Applied(), {}
-    # The last rows of the stretch before, by which an alarm is explained.
-    memory = 1 + max((2 * alarm.memory for alarm in monitor.alarms), default=0)
-    recent, recent_groups = np.empty((0, stage.n_inputs)), np.empty(0, np.intp)
-    state, position, begin = stage.start(), 0, 0
+    applied = Applied(monitor, residuals)
     with atomic_write(out) as file:
-        for number, log in enumerate(logs, 1):
-            if log.groups[0] not in recent_groups:
-                state, begin = stage.start(), position
-            past, groups = len(recent), np.append(recent_groups, log.groups)
-            raw = np.vstack([recent, log.values]) if past else log.values
-            values = monitor.as_sent(raw)
-            results = stage.transform(values[past:], log.groups, state)
-
-            own = results[log.file_rows].T
-            columns = [
-                ("time", log.file_time),
-                *zip(monitor.outputs, own, strict=False),
-                ("surprise", np.where(log.file_usable, own[n], np.nan)),
-                ("alarm", np.where(log.file_usable, own[n + 1], UNUSABLE).astype(np.int8)),
-                *zip(residual_names, np.subtract(*np.split(own[n + 2 :], 2)), strict=True),
-            ]
-            write_rows(file, columns, with_header=number == 1)
-
-            surprise, levels = np.pad(
-                results[:, n : n + 2].T, [(0, 0), (past, 0)], constant_values=CALM
-            )
-            shift, quiet = position - past, QUIET_SECONDS * (monitor.rate or 0)
-            for event in find_events(
-                values, groups, surprise, levels, monitor.inputs, monitor.alarms
-            ):
-                applied.times |= {
-                    shift + x: log.time[x - past] for x in (event.start, event.stop - 1)
-                }
-                goes_on = groups[event.start] == log.groups[0]
-                event = replace(event, start=shift + event.start, stop=shift + event.stop)
-                applied.add(event, max(event.start - quiet, begin + 1) if goes_on else np.inf)
-            if log.groups[-1] != log.groups[0]:
-                begin = position + int(np.searchsorted(log.groups, log.groups[-1]))
-            recent, recent_groups = raw[-memory:].copy(), groups[-memory:].copy()
-            position += len(log.values)
-            notes[f"Part {number}"] = log.notes
-            applied.n_unusable += int(np.sum(~log.file_usable))
-    applied.notes = gathered(notes)
+        for index, log in enumerate(logs):
+            write_rows(file, applied.run(log), with_header=not index)
     return applied

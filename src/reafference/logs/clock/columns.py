@@ -233,7 +233,8 @@ def _ranked(table: RawTable, clocks: list[Clock]) -> list[Clock]:
     """A clock with a unit gives one to the others. Those that fit none, or count down, go last."""
     clocks.sort(key=lambda x: np.nansum(np.sign(np.diff(x.read(table, SAMPLE_ROWS)))) < 0)
     sure = next((clock for clock in clocks if not clock.units), None)
-    known, odd = [], []
+    known: list[Clock] = []
+    odd: list[Clock] = []
     for clock in clocks:
         tick = pace(table, sure, clock) if sure and clock.units else np.nan
         if fitting := [unit for unit in clock.units if 0.8 < tick / unit < 1.25]:

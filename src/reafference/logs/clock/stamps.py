@@ -35,6 +35,11 @@ class Stamps:
     question: str = "It has no clock and states no rate. Give it in Hz with --rate."
     notes: list[str] = field(default_factory=list)
 
+    def lines(self, table: RawTable) -> Ints:
+        """The row of the file's table behind each stamp, where `table` may be one source of it."""
+        lines = np.arange(table.n_rows) if table.lines is None else table.lines
+        return lines if self.rows is None else lines[self.rows]
+
     def keep(self, kept: Ints) -> None:
         self.rows = kept if self.rows is None else self.rows[kept]
         self.seconds = None if self.seconds is None else self.seconds[kept]

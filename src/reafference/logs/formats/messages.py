@@ -56,6 +56,4 @@ def flattened(message: Message, fields_of: Fields, prefix: str = "") -> Values:
 
 
 def _own_fields(message: Message) -> Iterable[str]:
-    if hasattr(message, "get_fields_and_field_types"):
-        return list(message.get_fields_and_field_types())
     return [field for field in vars(message) if field != "__msgtype__" and not field.isupper()]

@@ -74,7 +74,7 @@ def parse_named(line: str, decimal: str = ".") -> Record:
         return {}
     parts = _VALUE[decimal].split(line)
     names, words = _names(tuple(parts[::2]))
-    return dict(zip(names, map(as_value, parts[1::2]), strict=True)) | words
+    return dict(zip(names, map(as_value, parts[1::2]), strict=True), **words)
 
 
 def form_of(line: str, decimal: str) -> Form | None:

@@ -49,8 +49,8 @@ def parse_lines(lines: pl.Series) -> pl.DataFrame:
     rest = lines.fill_null("").to_frame("line").with_row_index(_NUMBER)
     for form, count in Counter(form_of(line, decimal) for line in sample).most_common(50):
         if form and count > 2:
-            cells = rest["line"].str.extract_groups(form.pattern).struct.rename_fields(form.names)
-            cells = cells.struct.unnest()
+            groups = rest["line"].str.extract_groups(form.pattern)
+            cells = groups.struct.rename_fields(form.names).struct.unnest()
             fits = cells.to_series().is_not_null()
             words = {name: pl.lit(word) for name, word in form.words}
             found = pl.DataFrame([*map(typed, cells.filter(fits)), rest[_NUMBER].filter(fits)])
