@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 import reafference as rf
 from reafference.forward.camera.evidence import with_square
 from reafference.forward.flow.images import followed_by, warp
+from reafference.forward.flow.sight import BETTER, NEW, UNEXPLAINED
 from reafference.forward.pairing.footage import Footage
 from reafference.forward.pairing.runs import excerpt, played, runs_of
 from reafference.sim.intruder import with_intruder
@@ -132,6 +133,38 @@ def test_a_frozen_or_black_camera_is_an_alarm_but_a_dropped_frame_or_dimming_is_
     )
 
 
+@pytest.mark.parametrize("cue", [UNEXPLAINED, NEW, BETTER])
+def test_each_cue_of_a_lone_pair_can_raise_the_alarm_by_itself(model, cue):
+    before, after = calm = seen(np.zeros((2, 2)))
+    only = np.where(np.arange(4) == cue, 1, 99) * model.limits.resting
+    alone = replace(model, limits=replace(model.limits, resting=only))
+    assert not alone.alarm(*calm, [0, 0])
+    after[10:22, 10:22] = before[10:22, 12:24] if cue == BETTER else before[10:22, 10:22] ^ 64
+    assert alone.alarm(before, after, [0, 0])
+
+
+def test_a_moving_stream_asks_more_of_one_frame_than_a_lone_pair_does(model, new):
+    (before, after), commands = new[0][20:22].copy(), new[1][18:20]
+    after[10:22, 10:22] ^= 64
+    stream = model.stream()
+    for frame in (before, after):
+        stream.step(frame, [3, 3])
+    assert 1 < stream.surprise.max() < 0.9 * model.surprise(before, after, commands[0]).max()
+
+
+def test_a_robot_that_coasts_is_not_held_to_the_limits_of_rest(model, new):
+    strict = replace(model, limits=replace(model.limits, resting=model.limits.resting / 1000))
+    moving, idle = seen(np.outer(range(15), [3, 1])), np.zeros((15, 2))
+    assert not streamed(strict, moving, idle)[1].any()
+    assert not strict.alarm(moving[:-1], moving[1:], idle[1:]).any()
+    assert streamed(strict, seen(idle), idle)[1][1:].all()
+
+
+def test_a_stream_warns_of_frames_in_other_units(model, new):
+    with pytest.warns(UserWarning, match="between 0 and 1"):
+        model.stream().step(new[0][0] / 255, new[1][0])
+
+
 def arm(count, seed, offset=0):
     """A fixed camera, at half the rate, sees a gripper follow two of 20 position targets."""
     rng = np.random.default_rng(seed)
@@ -154,6 +187,10 @@ def test_its_own_arm_is_predicted_and_no_alarm_but_an_intruder_is():
     )
     frames[30, 20:30, 36:46] ^= 64
     assert streamed(robot, frames, targets)[1][30]
+    # Once the arm rests, its own place is watched as closely as any other.
+    frames, targets = frames[:1].repeat(20, axis=0), targets[:1].repeat(20, axis=0)
+    frames[16:, 14:24, 10:20] ^= 32
+    assert np.flatnonzero(streamed(robot, frames, targets)[1])[0] == 16
 
 
 @pytest.fixture(scope="module")
@@ -170,6 +207,25 @@ def test_imprecise_motors_do_not_hide_an_intruder(eye):
     seen = with_intruder(Retina.grid(32), SCENE[200:, :400], moves[:60])
     maps = fitted.surprise(seen.before, seen.after, commands[:60])
     assert roc_auc_score(seen.covered[~seen.vacated], maps[~seen.vacated]) > 0.95
+
+
+def test_the_first_field_is_the_turn_of_a_retina_that_only_turns():
+    retina, turns = Retina.grid(32), random_actions(60, [[0, 0, -12, 1], [0, 0, 12, 1]])
+    fitted = rf.FlowForwardModel().fit_triplets(*retina.sample(SCENE[200:, :400], turns, 1))
+    turn, field = retina.moved([0, 0, 1, 1]) - retina.positions, np.eye(8)[0]
+    assert np.corrcoef(fitted.model_.fields.flow(field).ravel(), turn.ravel())[0, 1] ** 2 > 0.98
+
+
+def test_an_intruder_seldom_sways_the_measured_motion_of_a_small_picture(eye):
+    (fitted, commands, moves), retina, errors = eye, Retina.grid(32), []
+    model, seen = fitted.model_, with_intruder(retina, SCENE[200:, :400], moves, size=10)
+    for *pair, command, move in zip(seen.before, seen.after, commands, moves, strict=True):
+        pyramids = (model.fields.pyramid(model.working(frame)) for frame in pair)
+        found, _ = model.fields.strengths(*pyramids, [model.dynamics.after(command)])
+        errors.append(
+            model.fields.flow(found).reshape(-1, 2) - retina.moved(move) + retina.positions
+        )
+    assert np.abs(errors).mean() < 0.54
 
 
 def test_the_chosen_command_is_the_one_that_made_the_goal(eye):

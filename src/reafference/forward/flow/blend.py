@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from reafference.forward.flow.images import warp
+from reafference.forward.flow.sight import carried
 from reafference.forward.frames import Frame
 from reafference.numerics.arrays import Floats
 
@@ -30,15 +31,14 @@ FLOWS = np.array(
 )
 LONE_FLOWS = np.outer([0, 0.4, 0.7, 1, 1.3], [1, 0, 0, 0])
 # A warp is most of a large frame's cost, so each must lower the error by this share.
-MOST_WARPS, WORTH_A_WARP = 3, 0.01
+MOST_WARPS, WORTH_A_WARP = 3, 0.004
 UNMOVED = np.array([[1.0, 0, 0, 0, 0]])
 _WARPED_TYPES = (np.uint8, np.float32, np.float64)
 
 
 def flow_parts(expected: Floats, own: Floats, flow: Floats, earlier: Floats) -> Floats:
     """The four flows that `FLOWS` mixes, after a frame with the robot's `own` and this `flow`."""
-    rest = flow - own
-    return np.array([expected, warp(rest, expected + rest), own, earlier])
+    return np.array([expected, carried(flow - own, expected), own, earlier])
 
 
 def blended(frame: Frame, blend: Floats, parts: Floats) -> Floats:

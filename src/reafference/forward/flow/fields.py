@@ -88,12 +88,11 @@ class FlowFields(Frozen, kind="flow_fields"):
             finer = self._refined(before[1:], after[1:], guesses[-1])
             found = min(found, finer, key=lambda one: self._mismatch(before[-1], after[-1], one[0]))
         # The search misses a jump, and on a fine texture its aliased coarse levels lead it astray.
-        others = start, self._shifts @ main_shift(before[-1], after[-1])
-        for other in others:
-            if self.speed(other - found[0]) > JUMP:
-                old, new = (self._mismatch(before[-1], after[-1], one) for one in (found[0], other))
-                if new < CLEARLY_BETTER * old:
-                    found = self._refined(before[-1:], after[-1:], other)
+        jump = self._shifts @ main_shift(before[-1], after[-1])
+        if self.speed(jump - found[0]) > JUMP:
+            old, new = (self._mismatch(before[-1], after[-1], one) for one in (found[0], jump))
+            if new < CLEARLY_BETTER * old:
+                return self._refined(before[-1:], after[-1:], jump)
         return found
 
     def _refined(

@@ -154,11 +154,11 @@ def _learn_fields(pairs: Sequence[Run]) -> tuple[FlowFields, tuple[float, float]
     levels = black, white if white > black else black + max(abs(black), 1)
     pictures -= levels[0]
     pictures *= 255 / (levels[1] - levels[0])
-    first = (dense_flow(*pair, np.tile(main_shift(*pair), (*shape, 1))) for pair in pictures)
-    fields = FlowFields.of(shape, np.array([scaled_flow(flow, GRID) for flow in first]))
+    flows = (dense_flow(*pair, np.tile(main_shift(*pair), (*shape, 1))) for pair in pictures)
+    fields = FlowFields.of(shape, np.array([scaled_flow(flow, GRID) for flow in flows]))
     # Dense flow errs less once the frames are roughly aligned.
-    second = (Sight.first(fields, before).next(after).flow for before, after in pictures)
-    return FlowFields.of(shape, np.array([scaled_flow(flow, GRID) for flow in second])), levels
+    flows = (Sight.first(fields, before).next(after).flow for before, after in pictures)
+    return FlowFields.of(shape, np.array([scaled_flow(flow, GRID) for flow in flows])), levels
 
 
 def _watch(

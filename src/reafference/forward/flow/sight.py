@@ -41,14 +41,13 @@ COASTING = 0.5
 class Sight:
     """A working picture, and how it came from the one before.
 
-    `own` is the robot's flow, of these `strengths`, and `flow` the dense one. Those two, `edges`
+    `own` is the robot's flow, of these `strengths`, and `flow` the dense one. Those two
     and `cues` have the size of the maps.
     """
 
     fields: FlowFields
     grey: Floats
     pyramid: list[Floats]
-    edges: Floats
     strengths: Floats
     own: Floats
     flow: Floats
@@ -58,7 +57,7 @@ class Sight:
     def first(cls, fields: FlowFields, grey: Floats) -> "Sight":
         pyramid, strengths = fields.pyramid(grey), np.zeros(len(fields.fields))
         none, cues = fields.flow(strengths), np.zeros((len(CUES), *fields.map_shape), np.float32)
-        return cls(fields, grey, pyramid, _edges(pyramid[-1]), strengths, none, none, cues)
+        return cls(fields, grey, pyramid, strengths, none, none, cues)
 
     def next(self, grey: Floats, guesses: Sequence[Floats] = ()) -> "Sight":
         """The sight of `grey` after this one. `guesses` are strengths that the commands suggest."""
@@ -68,22 +67,17 @@ class Sight:
         before = self.grey * gain
         moved = warp(before, own := fields.flow(strengths))
         offset = middle_value(grey - moved)
-        flow = followed_by(own, dense_flow(moved, grey, self.rest_after(own)))
+        flow = followed_by(own, dense_flow(moved, grey, carried(self.flow - self.own, own)))
         ours, best = (
             scaled(np.square(grey - offset - one), fields.map_shape)
             for one in (moved, warp(before, flow))
         )
-        edges = _edges(pyramid[-1])
-        cues = self._cues(edges, ours, best, own, flow)
-        return Sight(fields, grey, pyramid, edges, strengths, own, flow, cues)
+        cues = self._cues(pyramid[-1], ours, best, own, flow)
+        return Sight(fields, grey, pyramid, strengths, own, flow, cues)
 
-    def rest_after(self, own: Floats) -> Floats:
-        """What the dense flow adds to the robot's, moved on by a frame with the things it is of."""
-        rest = self.flow - self.own
-        return warp(rest, own + rest)
-
-    def _cues(self, edges: Floats, ours: Floats, best: Floats, own: Floats, flow: Floats) -> Floats:
+    def _cues(self, grey: Floats, ours: Floats, best: Floats, own: Floats, flow: Floats) -> Floats:
         """Those of the next frame. `ours` and `best` are the squared errors of its two flows."""
+        edges = np.square(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, None)) + NOISE
         side = max(round(sqrt(edges.size) / 10) | 1, 5)
         seen, window = in_view(own), (side, side)
         share_seen = np.maximum(cv2.blur(seen, window), 0.3)
@@ -92,14 +86,12 @@ class Sight:
             # A mean of logarithms counts pixels, so that one bright edge is not enough.
             return cv2.blur(np.log(ratios) * seen, window) / share_seen
 
-        def unusual(errors: Floats, edges: Floats) -> Floats:
+        def unusual(errors: Floats) -> Floats:
             usual = NOISE + 3 * middle_value(errors) + middle_value(errors / edges) * edges
             return pooled(1 + errors / usual)
 
-        unexplained = cv2.blur(unusual(ours, edges), (3, 3))
-        # What appears is not excused by its own edges.
-        old_edges = np.minimum(edges, warp(self.edges, own))
-        new = cv2.blur(unusual(np.minimum(ours, best), old_edges), window)
+        unexplained = cv2.blur(unusual(ours), (3, 3))
+        new = cv2.blur(unusual(np.minimum(ours, best)), window)
         better = np.maximum(pooled((ours + NOISE) / (best + NOISE)), 0)
         # Where the robot's own flow is off, a wide area gains.
         better = np.maximum(better - 0.5 * cv2.blur(better, (4 * side + 3,) * 2), 0)
@@ -110,8 +102,9 @@ class Sight:
         return np.array([unexplained, new, better, tracked])
 
 
-def _edges(grey: Floats) -> Floats:
-    return np.square(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, None)) + NOISE
+def carried(rest: Floats, own: Floats) -> Floats:
+    """What a dense flow adds to the robot's `own`, moved on by a frame with its things."""
+    return warp(rest, own + rest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,8 +142,7 @@ class CueLimits(Frozen, kind="cue_limits"):
 
     @classmethod
     def _usual(cls, cells: Floats) -> "CueLimits":
-        highs = np.quantile(cells, USUAL_QUANTILE, axis=0).astype(np.float32)
-        maps = np.array([cv2.blur(cv2.dilate(one, None), (3, 3)) for one in highs]) + FLOOR
+        maps = np.quantile(cells, USUAL_QUANTILE, axis=0).astype(np.float32) + FLOOR
         return cls(maps, np.quantile(maps, 0.1, axis=(1, 2)).astype(np.float32))
 
     def at(self, shape: Shape) -> Floats:
