@@ -11,7 +11,7 @@ from reafference.core.corpus import Corpus, Rows
 from reafference.core.model import DERIVATIVE_SUFFIX
 from reafference.filters.guided.model import Guided
 from reafference.filters.judging import EXCERPT_VALUES, FilterReport, score_filter
-from reafference.filters.loop.judging import LoopReport, score_loop
+from reafference.filters.loop.judging import score_loop
 from reafference.filters.loop.model import LoopModel
 from reafference.logs.read import Log
 from reafference.report.table import Table
@@ -44,7 +44,7 @@ class Truths:
 
 @dataclass(frozen=True)
 class Score:
-    filter: FilterReport | LoopReport
+    filter: FilterReport
     alarms: AlarmScore | None
 
 
@@ -53,7 +53,6 @@ def score_model(monitor: Monitor, log: Log, truths: Truths, cutoff: float | None
     y = np.column_stack([beside[name] for name in truths.references]) if truths.references else None
     corpus = Corpus([Rows(log.values, y, log.groups)], len(log.channels), has_y=y is not None)
     rows = corpus.excerpt(EXCERPT_VALUES // corpus.n_channels)
-    report: FilterReport | LoopReport
     if isinstance(monitor.filter, LoopModel):
         report = score_loop(monitor.filter, rows)
     else:

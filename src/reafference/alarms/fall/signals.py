@@ -20,7 +20,7 @@ from reafference.numerics.moments import Moments
 
 N_SHORT_BOXES = 7
 LONG_EDGES = (0.01, 0.03, 0.05, 0.09, 0.14, 0.24, 0.4, 0.67, 1.1, 1.8)  # Seconds.
-LIMIT, MOVED_BY_FALLS = 1000.0, 1.3  # Standard deviations.
+LIMIT, MOVED_BY_FALLS, USUAL_LEVEL = 1000.0, 1.3, 2.0  # Standard deviations.
 LEVEL_SECONDS = 0.5
 _AXIS = re.compile(r"(.*)[xyz](?![a-z])(.*)", re.IGNORECASE)
 
@@ -84,8 +84,9 @@ def _standardised(wiring: Wiring, inputs: Inputs, may_turn: Bools) -> list[int]:
 
 def _muted_away(wiring: Wiring, signal: int, inputs: Inputs) -> int:
     """Fades out at a level that it never had: it may be a heading that stayed put in training."""
-    level = wiring.scaled(wiring.lag(signal, LEVEL_SECONDS * (inputs.rate or 0)), 1 / 2)
-    gate = wiring.inverse_root(wiring.squared_length([wiring.product(level, level)], 1))
+    level = wiring.lag(signal, LEVEL_SECONDS * (inputs.rate or 0))
+    excess = wiring.difference(level, wiring.clip(level, USUAL_LEVEL))
+    gate = wiring.inverse_root(wiring.squared_length([wiring.scaled(excess, 3)], 1))
     return wiring.product(signal, gate, gate)
 
 
