@@ -39,6 +39,7 @@ def further_columns(n_rows):
         "Battery, with noise": 12.6 - 0.3 * share + rng.normal(0, 0.03, n_rows),
         "Temperature, in steps of 0.25°": np.round(4 * (35 - 5 * np.exp(-2 * share))) / 4,
         "Speed command, every 10 s": held(rng.choice([0, 0.1, 0.2, 0.3], n_rows // RATE)),
+        "Speed command, smooth": 0.2 + 0.1 * np.sin(np.arange(n_rows) / RATE),
         "Position fix, held for 10 s": held(np.cumsum(rng.normal(1, 1, n_rows // RATE))),
         "Heading that wraps eight times": (heading + np.pi) % (2 * np.pi) - np.pi,
         "Its quaternion, with w ≥ 0": quaternion * np.sign(quaternion[:, :1]),

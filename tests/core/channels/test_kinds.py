@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,6 +117,8 @@ def test_the_values_tell_the_kind(case):
         ("Heading (deg)", 0.3 + 0.01 * SWAY, "angle, period 360"),
         ("ATT/Yaw", 100 + SWAY, "angle, period 360"),
         ("yaw", 3 * NOISE[0].clip(-2, 2), "sensor"),
+        ("AngZ", 100 + SWAY, "angle, period 360"),
+        ("pos_x", 0.01 * SWAY, "drifting"),
         ("yawRate", 0.01 * SWAY, "sensor"),
         ("left_hip_yaw", 0.01 * SWAY, "sensor"),
         ("battery_voltage", 12 + 0.03 * NOISE[0], "drifting"),
@@ -230,6 +234,11 @@ def test_the_survey_agrees_with_numpy_however_the_rows_are_cut(levels, repeats):
     assert survey.n_changes == np.count_nonzero(steps)
     assert survey.largest_step == steps.max(initial=0)
     assert survey.parts.sum() == values.sum()
+
+
+def test_finding_the_kinds_loads_no_compiler():
+    code = "import sys, reafference.core.channels.find; assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_overrides_win():

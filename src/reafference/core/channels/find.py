@@ -68,7 +68,8 @@ def examine(
         feels_gravity | named.which(named.is_anchored, names) | is_plant(rate)
     )
     anchored[list(given)] = is_sensor[list(given)]
-    least_band = np.maximum(1.5 * survey.smallest_step, 0.01 * sizes.moments.std)
+    mean, std = sizes.moments.mean, sizes.moments.std
+    least_band = np.maximum(1.5 * survey.smallest_step, 0.01 * std)
     has_band = np.isfinite(survey.dead_band) & (survey.dead_band > least_band)
     kinds = replace(
         kinds,
@@ -79,7 +80,7 @@ def examine(
         dead_band=np.where(has_band, survey.dead_band, 0),
         narrowest=np.nan_to_num(survey.narrowest, posinf=0),
         anchored=anchored,
-        has_accelerometer=bool((feels_gravity & is_measured).any()),
+        has_accelerometer=bool((feels_gravity & is_measured & (abs(mean) > std)).any()),
     )
     return kinds, sizes
 

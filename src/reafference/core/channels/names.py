@@ -16,7 +16,7 @@ from reafference.numerics.arrays import Bools
 Columns = str | int | Sequence[str | int]
 Overrides = Mapping[str | int, str]
 
-_HEADING = re.compile(r"yaw|heading|azimuth|\bhdg\b|\bcourse\b")
+_HEADING = re.compile(r"yaw|heading|azimuth|\b(hdg|course|(ang|angle|euler)\W*z)\b")
 _NO_HEADING = re.compile(
     r"rate|vel|speed|gyr|acc|/s|s\^?-1|dot|torque|moment|effort|current|err|pid"
     r"|hip|shoulder|elbow|wrist|neck|head\b|head[^i]|waist|ankle|joint"
@@ -24,11 +24,12 @@ _NO_HEADING = re.compile(
 _WANDERING = re.compile(
     r"batt|\bvbat|volt|\btemp|\bsoc\b|\bbaro|\bmag(?!nitude)|compass|\bmat\[|\bdcm"
     r"|\b(gps|gnss|lat|lon|lng|alt|latitude|longitude|altitude)\b|\b(odom|pose)\b.*\bposition"
+    r"|\bpos(ition)?\W*[xy]\b"
 )
 _INERTIAL = re.compile(r"acc(?!u)|gyr")
 _ACCELEROMETER = re.compile(r"acc(?!u)|\ba ?[xyz]\b")
 _ANCHORED = re.compile(
-    r"angular|tilt|lean|incl|\broll\b|pitch|curr|\btau\b|torque|effort|force|load|press"
+    r"angular|tilt|\blean|incl|\broll\b|pitch|curr|\btau\b|torque|effort|force|load"
 )
 _COMMAND = re.compile(
     r"cmd|command|setpoint|target|desired|demand|goal|throttle|\b(ref|reference|des|sp|mode)\b"
