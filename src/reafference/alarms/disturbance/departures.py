@@ -75,19 +75,17 @@ def _score(
         state[_AGE] += 1
         if state[_AGE] >= n_jolt:
             state[_N_GONE] = count
-        limit = FAR if state[_N_AWAY] < n_long else NEAR
-        while True:
-            score = _left(posture, kept[1 + n :], count, rest)
-            chosen = _furthest(table, posture, kept, count, limit) if score > 1 else -1
-            if chosen < 0 or count == most:
-                break
+        out[row, 0] = _left(sudden, kept[1:], int(state[_N_GONE]), rest)
+        out[row, 1] = _left(posture, kept[1 + n :], count, rest)
+        state[_N_AWAY] += out[row, 1] > 1
+        if out[row, 1] <= 1 or count == most:
+            continue
+        chosen = _furthest(table, posture, kept, count, FAR if state[_N_AWAY] < n_long else NEAR)
+        if chosen >= 0:  # One a row, which bounds the cost. The next row tells whether it sufficed.
             new = kept[count * (2 * n + 1) :]
-            new[0] = chosen
+            new[0], state[_N_LET_GO], state[_AGE], out[row, 1] = chosen, count + 1, 0, 0
             _left(table[chosen][:n], kept[1:], count, new[1 : 1 + n])
             _left(table[chosen][n : 2 * n], kept[1 + n :], count, new[1 + n : 1 + 2 * n])
-            count, state[_AGE] = count + 1, 0
-        state[_N_LET_GO], state[_N_AWAY] = count, state[_N_AWAY] + (score > 1)
-        out[row, 0], out[row, 1] = _left(sudden, kept[1:], int(state[_N_GONE]), rest), score
 
 
 @dataclass(frozen=True, eq=False)
