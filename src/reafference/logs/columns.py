@@ -10,10 +10,9 @@ import polars as pl
 
 from reafference.errors import InputError
 from reafference.files import PathLike
-from reafference.logs.clock.columns import find_clocks
 from reafference.logs.formats.registry import read_tables
 from reafference.logs.names import find_column, find_columns, no_such_column, words
-from reafference.logs.packets import unpacked, without_invalid
+from reafference.logs.packets import without_invalid
 from reafference.logs.roles import RECORDING, Role, as_channel, role_of
 from reafference.logs.sources import split_sources
 from reafference.logs.streams import flows, is_on_change
@@ -36,11 +35,10 @@ class Columns:
         if not all(table.n_rows for table in tables):
             raise InputError("It holds no rows.")
         tables = [without_invalid(_nan_as_null(table)) for table in tables]
-        parts = (part for table in tables for part in split_sources(table))
-        self.tables = [unpacked(part) for part in parts if part.n_rows]
+        self.clocks = dict(pair for table in tables for pair in split_sources(table).items())
+        self.tables = list(self.clocks)
         self.table_of = {name: table for table in self.tables for name in table.columns}
         self.fields = {name: table.field_of(name) for name, table in self.table_of.items()}
-        self.clocks = {table: find_clocks(table) for table in self.tables}
         self.notes = [note for table in self.tables for note in table.notes]
         self.roles: dict[str, Role] = {}
         self._sizes = defaultdict[str, list[int]](list)

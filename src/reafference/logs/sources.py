@@ -12,6 +12,7 @@ from reafference.logs.clock.grid import middle
 from reafference.logs.clock.units import epoch_unit
 from reafference.logs.limits import MAX_COLUMNS
 from reafference.logs.names import words
+from reafference.logs.packets import unpacked
 from reafference.logs.roles import as_channel
 from reafference.logs.streams import is_on_change
 from reafference.logs.table import SAMPLE_ROWS, RawTable, as_floats, is_whole, typed
@@ -28,8 +29,8 @@ _COUNT = re.compile(r"seq(uence)?|count(er)?|cnt|packet|samples?|(sub)?frame|ind
 _MOST_NUMBERED = 64
 
 
-def split_sources(table: RawTable) -> list[RawTable]:
-    """A table for each source, where a column says whose row it is."""
+def split_sources(table: RawTable) -> dict[RawTable, list[Clock]]:
+    """A table for each source, where a column says whose row it is, and its clocks."""
     clocks = find_clocks(table)
     timing = {table.name_of(field) for clock in clocks for field in clock.parts}
     keys = [x for x in table.columns if x not in timing and _says_whose(table, x, clocks)]
@@ -37,18 +38,19 @@ def split_sources(table: RawTable) -> list[RawTable]:
         keys = ["their place at each stamp"]
         table = replace(table, columns=table.columns | {keys[0]: places})
     if not keys:
-        return [_stacked(table, clocks)]
+        plain = unpacked(_stacked(table, clocks))
+        return {plain: clocks if plain is table else find_clocks(plain)}
     key = max(keys, key=lambda name: (_is_called(_SOURCE, name), table.columns[name].n_unique()))
     rows_of = _rows_by_label(table.columns[key])
     fields = [name for name in table.columns if name != key]
     parts = [_part(table, label, rows, fields) for label, rows in rows_of.items()]
     if table.topic and table.origin is None and _share_no_field(parts):
-        return [table]  # Joints that are published apart keep their names.
+        return {table: clocks}  # Joints that are published apart keep their names.
     on_change = table.on_change or any(_is_on_change(x, name) for x in parts for name in x.columns)
     for part in parts:
         part.on_change = on_change
     parts[0].notes = [*table.notes, f"Took the rows apart by {key}: {listed(rows_of)}."]
-    return [piece for part in parts for piece in split_sources(part)]
+    return dict(pair for part in parts if part.n_rows for pair in split_sources(part).items())
 
 
 def _places_at_each_stamp(table: RawTable, clock: Clock) -> pl.Series | None:
@@ -94,14 +96,18 @@ def _moving(table: RawTable, but: str) -> list[Floats]:
 
 def _rows_by_label(column: pl.Series) -> dict[str, Ints]:
     """A rare other spelling, such as ``LEFT.`` among ``left``, is the same label."""
-    labels = column.cast(pl.String).str.strip_suffix(".0").str.strip_chars().rename("label")
-    counts = dict(labels.drop_nulls().value_counts(sort=True).rows())
-    usual = {words(label): label for label in reversed(counts)}
-    slips = {x: usual[words(x)] for x, n in counts.items() if 20 * n < counts[usual[words(x)]]}
-    slips = slips if column.dtype == pl.String else {}
-    rows = labels.replace(slips).to_frame().with_row_index().drop_nulls()
-    groups = rows.group_by("label", maintain_order=True).agg("index")
-    return {label: x.to_numpy().astype(np.intp) for label, x in zip(*groups, strict=True)}
+    groups = column.to_frame("label").with_row_index().drop_nulls()
+    groups = groups.group_by("label", maintain_order=True).agg("index")
+    labels = groups["label"].cast(pl.String).str.strip_suffix(".0").str.strip_chars()
+    counts = dict(zip(labels, groups["index"].list.len(), strict=True))
+    usual = {words(label): label for label in sorted(counts, key=counts.__getitem__)}
+    found: dict[str, Ints] = {}
+    for label, indices in zip(labels, groups["index"], strict=True):
+        if column.dtype == pl.String and 20 * counts[label] < counts[usual[words(label)]]:
+            label = usual[words(label)]
+        rows = indices.to_numpy().astype(np.intp)
+        found[label] = np.union1d(found[label], rows) if label in found else rows
+    return found
 
 
 def _part(table: RawTable, label: str, rows: Ints, fields: list[str]) -> RawTable:
@@ -146,7 +152,9 @@ def _is_called(pattern: re.Pattern[str], name: str) -> bool:
 def _says_whose(table: RawTable, name: str, clocks: list[Clock]) -> bool:
     """Whether the column's few values take turns, and part the rows into streams of their own."""
     called = _is_called(_SOURCE, name)
-    column = table.columns[name].slice(0, None if called else SAMPLE_ROWS)
+    column = table.columns[name].slice(0, SAMPLE_ROWS)
+    if called and column.rle().len() < len(column) / 100:  # Others may follow further down.
+        column = table.columns[name]
     is_text, n_rows = column.dtype == pl.String, len(column)
     if not (is_text or (column.dtype.is_numeric() and is_whole(as_floats(column.slice(0, 64))))):
         return False

@@ -135,6 +135,8 @@ def _unit(
     some = ticks[:5000] if len(ticks) > 5000 and ticks[0] < ticks[99] else ticks
     steps, whole, is_count = np.diff(some), is_whole(some[:5000]), np.isnan(clock.units[0])
     step = np.mean(steps.clip(0, 300 * middle(steps[steps > 0]))) if steps.max() > 0 else 1
+    if not whole and not rate and 1e-3 < step < 0.1 and 1 in clock.units:
+        return 1.0  # As below, but sooner.
     # In a unit that gives about 100 Hz, since bursts and dropouts are told apart by their length.
     per_tick = find_grid(some / step / 100).rate / step / 100
     rates = {unit: per_tick / unit for unit in clock.units}

@@ -23,6 +23,7 @@ from reafference.logs.text.untidy import parse_untidy
 from reafference.wording import counted
 
 _HEAD_BYTES = 2**18
+_LIST = re.compile(r"[\[(](?=[^:]*$).*\d[, ].*[\])]|\{.*\}")
 # Left to choose among all, the library takes a lone ° or µ among numbers for Chinese.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 
@@ -61,9 +62,10 @@ def read_text(source: Path | bytes) -> RawTable:
                     frame, table.block = collected(scan, n_rows)
                     series = _if_tidy(frame[:-1] if cut else frame, layout)
             series = series or parse_untidy(text(), layout, start, table)
-            named = zip(table.columns, series, strict=False)
-            table.columns = {n: c for n, c in named if n not in table.unnamed or c.count()}
-            _spread(table)
+            named, table.columns = zip(table.columns, series, strict=False), {}
+            for name, column in named:
+                if name not in table.unnamed or column.count():
+                    table.columns |= _spread(name, column)
     if cut:
         table.notes.append("Dropped the last line, which is cut off.")
     return table
@@ -105,21 +107,14 @@ def _read_named(text: str, head: list[str]) -> RawTable:
     return table
 
 
-def _spread(table: RawTable) -> None:
+def _spread(name: str, column: pl.Series) -> dict[str, pl.Series]:
     """Cells that each hold a list or a record become a column for each of their values."""
-    columns = {}
-    for name, column in table.columns.items():
-        some = column.head(99).drop_nulls() if column.dtype == pl.String else pl.Series([""])
-        if len(some) and some.str.contains(r"^([\[(][^:]*\d[, ][^:]*[\])]|\{.*\})$").all():
-            parts = [part for part in parse_lines(column) if part.dtype.is_numeric()]
-            for index, part in enumerate(parts):
-                columns[f"{name}[{index}]" if is_made_up(part.name) else f"{name}.{part.name}"] = (
-                    part
-                )
-            if parts:
-                continue
-        columns[name] = column
-    table.columns = columns
+    some = column.head(99).drop_nulls() if column.dtype == pl.String else ()
+    if not (len(some) and all(map(_LIST.fullmatch, some))):
+        return {name: column}
+    parts = enumerate(part for part in parse_lines(column) if part.dtype.is_numeric())
+    found = {f"{name}[{n}]" if is_made_up(x.name) else f"{name}.{x.name}": x for n, x in parts}
+    return found or {name: column}
 
 
 def _scan(source: Path | bytes, rows: list[str], layout: Layout, start: int) -> pl.LazyFrame | None:
