@@ -92,6 +92,7 @@ TABLES = [
     ("Robot,left,2,arm", "{t},{x},{y},{x},{y}", "column_2 column_3 column_4 column_5"),
     ("A title of many words", "{t} {x}", "column_2"),
     ("p,q,r\nA title\ntime,x,x", "{t},{x},{y}", "x x_3"),
+    ("t\tx\tplace", "{t}\t{x}\t47.1 8.2", "x"),
     ("x,y", "{d},{x},{y}", "x y"),
     ("time,,\n,x,y", "{t},{x},{y}", "x y"),
     ("", "{t if i else 0},{1 + i % 3}", "column_2"),
@@ -176,6 +177,11 @@ def test_a_short_last_line_is_not_always_cut(write, end):
 
 def test_a_last_named_line_that_is_cut_is_dropped(write):
     assert len(read_log(write(lines("", "t={t} x={x:.3f}")[:-4])).values) == N - 1
+
+
+def test_a_damaged_json_document_is_called_so(write):
+    with pytest.raises(InputError, match="neither valid JSON"):
+        read_log(write('[{"t": 0, "x": 1}, {"t": 1, "x": 2},]'))
 
 
 def test_only_a_column_of_trials_starts_recordings(write):

@@ -180,8 +180,8 @@ def as_seconds(column: pl.Series) -> Floats:
 
 def _padded(times: pl.Series) -> pl.Series:
     """Where no fraction begins with a zero, 10:15:30.7 stands for 7 milliseconds."""
-    some = times.head(2000)
-    if some.str.contains(r"\.0\d").any() or not some.str.contains(r"\.\d\d0$").any():
+    some = " ".join(times.head(200).drop_nulls())
+    if re.search(r"\.0\d", some) or not re.search(r"\.\d\d0\b", some):
         return times
     return times.str.replace(r"\.(\d)$", ".0${1}").str.replace(r"\.(\d\d)$", ".0${1}")
 

@@ -5,7 +5,6 @@ import gzip
 import json
 import lzma
 from collections.abc import Callable
-from contextlib import suppress
 from io import BufferedIOBase
 from pathlib import Path
 
@@ -62,11 +61,12 @@ def read_workbook(path: Path) -> RawTable:
 
 def read_json(path: Path) -> RawTable:
     """A list of records, arrays by name, or else one record a line."""
-    document = None
-    with suppress(ValueError, RecursionError):
+    try:
         document = json.loads(path.read_bytes())
-    if document is None:
-        return read_text(path)
+    except (ValueError, RecursionError) as error:
+        if (table := read_text(path)).n_rows > 1:
+            return table
+        raise InputError(f"It is neither valid JSON ({error}) nor JSON lines.") from error
     parts = document.values() if isinstance(document, dict) else [document]
     lists = [x for x in parts if isinstance(x, list) and len(x) > 1 and isinstance(x[0], dict)]
     with parsing("JSON log"):

@@ -140,6 +140,10 @@ def find_layout(lines: list[str]) -> Layout:
         dialect = dialects[0]
     else:
         separator = max(dialects, key=lambda dialect: dialect.score(few)).separator
+        # Blanks within cells, as in a position, show in that only the tabs fit the header.
+        shapes = {(line.count("\t"), len(line.split())) for line in (lines[0], *body[-2:])}
+        if separator == " " and "\t" in lines[0] and len(dict(shapes)) == 1 < len(shapes):
+            separator = "\t"
         # A few lines may all hold whole numbers.
         dialect = max((Dialect(separator, m) for m in marks), key=lambda d: d.score(body))
 
