@@ -58,7 +58,8 @@ def test_a_loop_at_rest_is_refused_with_the_cure(tmp_path, capsys):
     assert run("fit loop.csv --out m.npz --target a") == 1
     assert "reafference excitation" in capsys.readouterr().err
     assert not (tmp_path / "m.npz").exists()
-    assert run("fit loop.csv --out m.npz") == 0
+    assert run("fit loop.csv --out m.npz") == 1
+    assert run("fit loop.csv --out m.npz --method guided") == 0
     assert "Not for feedback" in capsys.readouterr().out
 
 

@@ -61,15 +61,10 @@ def fit_logs(
         recipe = asked.settled(asked.for_filter(logs), inputs)
     is_for_filter = asked.targets and not (keep_channels or asked.contacts or asked.falls)
     with watched("Learning the filter") as logs:
-        upright = recipe.for_filter(logs)
         try:
-            model = recipe.filter(upright, inputs)
+            model = recipe.filter(recipe.for_filter(logs), inputs)
         except UnidentifiedError as error:
-            if asked.names_a_loop:
-                raise InputError(f"{error} {_loop_choice(recipe)}") from error
-            # Nothing asked for a loop, and no plant bears it out. This filter warns of feedback.
-            recipe = replace(asked, method="guided")
-            model = recipe.filter(upright, inputs)
+            raise InputError(f"{error} {_loop_choice(recipe)}") from error
         if isinstance(model, LoopModel):
             if is_for_filter:
                 corpus = _narrowed(corpus, {*recipe.targets, *recipe.commands})
@@ -78,7 +73,7 @@ def fit_logs(
             report = loop_report(model, recipe.for_filter(corpus))
             corpus = corpus.derive(partial(_as_sent, model), corpus.has_y)
         else:
-            report = filter_report(model, upright, recipe.cutoff)
+            report = filter_report(model, recipe.for_filter(logs), recipe.cutoff)
     with watched("Learning the alarms") as logs:
         disturbed = recipe.with_marks(logs, recipe.falls, recipe.contacts, merged=True)
         falling = recipe.with_marks(logs, recipe.falls, recipe.subjects)

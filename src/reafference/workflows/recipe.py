@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from math import ceil
 from typing import Literal
 
@@ -59,11 +60,6 @@ class Recipe:
     def beside(self) -> list[str]:
         return [*self.references, *filter(None, (self.falls, self.subjects, self.contacts))]
 
-    @property
-    def names_a_loop(self) -> bool:
-        """Whether any option points to a signal that may be fed back."""
-        return any((self.targets, self.commands, self.method, self.smoothness, self.limits))
-
     def check(self, corpus: Corpus) -> None:
         """Refuse, before any long work, what cannot end in a model and a held-out comparison."""
         if both := set(self.targets) & set(self.commands):
@@ -93,15 +89,16 @@ class Recipe:
         if self.method == "loop" or not (self.method or self.references or for_alarm):
             recipe = self._as_loop(corpus, inputs)
         if recipe.method is None:
-            sensors = tuple(name for name in names if name not in self.commands)
+            moves = inputs.known_kinds.are(Kind.SENSOR, Kind.ANGLE, Kind.DRIFTING, Kind.QUATERNION)
+            sensors = tuple(name for name in compress(names, moves) if name not in self.commands)
             targets = self.targets or (sensors if self.commands and not self.references else ())
             recipe = replace(self, method="guided", targets=targets)
         assert recipe.method
         for setting in set().union(*_SETTINGS.values()) - _SETTINGS[recipe.method]:
-            if getattr(self, setting):
+            if getattr(self, setting) != getattr(Recipe, setting):
                 why = "" if self.method else ", which these logs call for"
                 raise InputError(
-                    f"--{setting.replace('references', 'reference')} does not apply to "
+                    f"--{setting.replace('_', '-').replace('ences', 'ence')} does not apply to "
                     f"--method {recipe.method}{why}."
                 )
         return recipe
@@ -111,7 +108,7 @@ class Recipe:
         if self.method == "loop" and self.targets and self.commands:
             return self
         moves = kinds.are(Kind.SENSOR, Kind.ANGLE, Kind.DRIFTING)
-        sensors = [n for n, can in zip(names, moves, strict=True) if can and n not in self.commands]
+        sensors = [name for name in compress(names, moves) if name not in self.commands]
         columns = [names.index(name) for name in self.targets or sensors]
         # Commands alone are no sign of a loop: an arm's positions are named for its alarm's sake.
         hinted = self.commands if self.targets or self.method == "loop" else ()

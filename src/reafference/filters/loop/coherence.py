@@ -79,7 +79,8 @@ class Coherence:
             is_level = (sizes[1:4] > 0.7).all() or (not power and abs(first - 1) < 0.5)
             leads = np.median(np.angle(shape / np.sign(first.real)) / turns) > 0.6  # In ticks.
             if is_level and not leads and (sizes[2:] < 1.4).all() and sizes[0] < 2:
-                return bool(first.real > abs(first.imag) / 2 or self.is_static(source, column))
+                is_constant = abs(shape - first).max() < abs(first) / 2
+                return bool(first.real > abs(first.imag) / 2 or is_constant)
         return False
 
     def is_static(self, source: int, column: int) -> bool:
@@ -87,11 +88,16 @@ class Coherence:
         gains = self.gains(source, column)[self.cycles > _NOISE_FROM]
         return bool(abs(gains.mean().real) > 0.85 * np.sqrt(np.mean(abs(gains) ** 2)))
 
-    def is_smoother(self, source: int, column: int) -> bool:
-        """Whether the column sums the source up, as an attitude does a gyroscope's reading."""
+    def is_static_or_sum(self, source: int, column: int) -> bool:
+        """Or whether the column sums the source up, as an attitude does a gyroscope's reading."""
         ratios = np.log(self.powers[:, column] / self.powers[:, source]) / 2
         low, high = np.interp(np.log([0.005, 0.05]), np.log(self.cycles), ratios)
-        return bool(low - high > 1.5)
+        return self.is_static(source, column) or bool(low - high > 1.5)
+
+    def is_tracked(self, column: int, target: int) -> bool:
+        """Whether the target slowly follows the column with a gain of 1, as it does a setpoint."""
+        slowest = np.argmax(self.squared[:, column, target] > 0.8)
+        return bool(abs(self.gains(column, target)[slowest] - 1) < 0.35)
 
     def is_alike(self, one: int, other: int) -> bool:
         """Whether two columns have much the same spectrum, as the motors of one machine do."""

@@ -25,6 +25,7 @@ _NO_NOTCH, _USUAL_NOTCH = 0.01, 0.7
 _FLAW = 0.04  # No controller is a PID more exactly than this.
 _BEND, _RIPPLE = 0.7, 0.15  # Of the log of the setpoint's spectrum: in an octave, and in a band.
 _MOST_SENSITIVITY = 2.5
+_SEEN, _OFF = 5.0, 30 * np.eye(7)[0]
 _UNSTABLE = 1e4
 _N_STARTS, _MAX_STEPS, _LARGEST_STEP, _CONVERGED = 2, 10, 0.7, 0.05
 
@@ -35,11 +36,13 @@ class Controller:
 
     Those are the gain, the integral and the derivative time, the low-pass's lag and its shape
     (0 for first order, 0.5 for a Butterworth), and the notch's period over 2π and its 1 / Q. Times
-    are in ticks. `is_sure` is false if quite another controller and filter fit nearly as well.
+    are in ticks. `is_seen` is false if the log might as well be an open loop's, and `is_sure` if
+    quite another controller and filter fit nearly as well.
     """
 
     sign: float
     settings: Floats
+    is_seen: bool = True
     is_sure: bool = True
 
     @cached_property
@@ -81,7 +84,10 @@ class Controller:
 
 
 def fit_controller(evidence: Evidence, plant: Plant, peaks: Sequence[float]) -> Controller:
-    """By Gauss-Newton steps from typical controllers. The old filter may notch one of `peaks`."""
+    """By Gauss-Newton steps from typical controllers. The old filter may notch one of `peaks`.
+
+    The log of an open loop gets a typical controller, since its filter will serve one.
+    """
     misses = _Misses(evidence, plant)
     crossovers = np.minimum(misses.pace * np.geomspace(0.4, 6, 8), 0.1)
     notches = [(0.25, _NO_NOTCH), *((peak, _USUAL_NOTCH) for peak in peaks)]
@@ -99,10 +105,15 @@ def fit_controller(evidence: Evidence, plant: Plant, peaks: Sequence[float]) -> 
             break
     settings = np.concatenate([settings, starts], axis=1)
     costs = misses.cost(settings)
+    light, heavy = (settings[kind, np.argmin(costs[kind])] for kind in (0, 1))
     odds = costs[0].min() - costs[1].min()
-    kind = int(odds > _HEAVY)
-    best = settings[kind, np.argmin(costs[kind])]
-    return Controller(misses.sign, best, is_sure=not _HEAVY < odds < _SURELY_HEAVY)
+    usual = misses.usual[0, 0]
+    with_none, with_usual, *fitted = misses.answer_costs(usual - _OFF, usual, light, heavy)
+    if with_none - min(fitted) < max(_SEEN, with_none / 3):
+        is_open = with_usual - with_none > _SEEN
+        return Controller(misses.sign, usual if is_open else light, is_seen=False, is_sure=False)
+    is_sure = not _HEAVY < odds < _SURELY_HEAVY
+    return Controller(misses.sign, heavy if odds > _HEAVY else light, is_sure=is_sure)
 
 
 class _Misses:
@@ -155,6 +166,12 @@ class _Misses:
         unusual = (settings.T - self.usual[:, 0].T.reshape(7, *[1] * (settings.ndim - 2), 2)).T
         parts = _robust(off).view(float), _robust(setpoint @ self.whitening), 5 * np.log(peak)
         return np.concatenate([*parts, unusual / _SPREADS], -1)
+
+    def answer_costs(self, *settings: Floats) -> Floats:
+        """χ² beyond chance, where the plant's own error cannot look like an answer."""
+        is_telling = np.repeat(self.evidence.independent < 10, 2)
+        misses = self(np.array([settings] * 2))[0, :, : len(is_telling)]
+        return misses**2 @ is_telling - is_telling.sum()
 
     def cost(self, settings: Floats) -> Floats:
         """The logged loop was stable."""

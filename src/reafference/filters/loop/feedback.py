@@ -13,9 +13,8 @@ import numpy as np
 from reafference.core.channels.names import is_inertial
 from reafference.core.corpus import Corpus
 from reafference.filters.loop.coherence import Coherence
-from reafference.filters.loop.evidence import Evidence
 from reafference.filters.loop.innovations import N_LAGS, Lagged
-from reafference.filters.loop.learn import Identified, LoopStatistics
+from reafference.filters.loop.learn import LoopStatistics
 from reafference.filters.loop.noise import fit_noise
 from reafference.filters.loop.spectra import Spectra
 from reafference.numerics.arrays import Floats
@@ -23,11 +22,14 @@ from reafference.numerics.arrays import Floats
 _EXCERPT_ROWS, _EXCERPT_VALUES = 60_000, 2**21
 _FEWEST_ROWS, _SHORTEST_STRETCH = 1000, 400
 _MOST_CANDIDATES = 20
-# An answer's gain: if the column is computed, if it is surely fed back, and if it is named so.
-_COMPUTED, _FED_BACK, _NAMED = 1.5, 0.1, 0.03
-_NOTHING = 0.012
-_MOST_KURTOSIS = 7.0
-_MISFIT, _MISFIT_IF_FED_BACK = 0.33, 0.42
+# Granger causality, as the log of how much better a column is foretold with the target. It shows a
+# computed column beyond doubt, among sensors that share shocks, and amid steady noise.
+_SURE, _AMID_SHOCKS, _AMID_NOISE = 5.0, 2.0, 1.3
+# It shows the motors of one machine, a column that is named like a command, and one that drives.
+_MOTORS, _NAMED, _FAINT = 0.5, 0.036, 0.012
+_MISFIT, _MISFIT_IF_PLAIN = 0.45, 0.72
+_MOST_KURTOSIS = 6.0
+_FEWEST_MOTORS = 4  # Three like columns may be one sensor's axes.
 
 _COMMAND = re.compile(
     r"pwm|motor|\bcmd\b|command|duty|throttle|thrust|actuator|servo|\bctrl\b|control|effort"
@@ -85,18 +87,6 @@ def find_feedback(corpus: Corpus, targets: Sequence[int], commands: Sequence[int
     )
 
 
-@dataclass(frozen=True)
-class _Answer:
-    """Granger causality, as the log of how much better a column is foretold: with the target than
-    with the other columns only, and with all columns than from its own past."""
-
-    gain: float
-    driven: float
-
-    def is_computed(self, lenient: bool) -> bool:
-        return self.gain > _COMPUTED or (lenient and self.gain > _FED_BACK and self.driven > 2)
-
-
 class _Log:
     def __init__(
         self, stretches: list[Floats], names: Sequence[str] | None, given: Sequence[int]
@@ -112,7 +102,7 @@ class _Log:
         self.named |= dict.fromkeys(given, "")
 
     def is_setpoint(self, column: int, commands: set[int]) -> bool:
-        margin = _NOTHING + 2 * N_LAGS * len(commands) / self.lagged.n_rows
+        margin = _FAINT + 2 * N_LAGS * len(commands) / self.lagged.n_rows
         lagged = self.lagged.of_columns([column, *commands])
         return not self.coherence.is_white[column] and lagged.is_exogenous(margin)
 
@@ -131,42 +121,40 @@ class _Log:
         sources = {c for c in tied - copies if may_be_source[c] and by.is_copy(c, target)}
         sources = {c for c in sources if by.is_white[c] or by.squared[:, target, c].min() > 0.9}
         others = [c for c in others if c not in copies | sources]
-        answers, is_steady = self._answers(target, others), self._has_steady_noise(target)
+        gains, is_steady = self._gains(target, others), self._has_steady_noise(target)
+        least = np.where(by.is_white, _SURE, _AMID_NOISE if is_steady else _AMID_SHOCKS)
         computed = {
             column
-            for column, answer in answers.items()
+            for column, gain in gains.items()
             if (by.is_white[target] or not by.is_white[column])
             and (
-                column in tied
-                or answer.is_computed(lenient=is_steady and not may_be_source[column])
+                gain > least[column] or (column in tied and (is_steady or not by.is_white[column]))
             )
         }
-        commands = (
-            self._named(others, answers)
-            or {c for c in computed if not (by.is_static(target, c) or by.is_smoother(target, c))}
-            or self._drivers(target, answers if is_steady else {})
-            or self._named_drivers(target, [column for column in others if column in self.named])
-        )
-        if not commands & set(self.named):
-            commands |= {c for c in others if any(by.is_alike(c, command) for command in commands)}
-        copies |= {c for c in computed if commands or c in tied or answers[c].gain > 2 * _COMPUTED}
+        commands = self._named(target, others, gains)
+        if not commands and (is_steady or by.is_white[target]):
+            commands = {c for c in computed if not by.is_static_or_sum(target, c)}
+            alike = {c for c in gains if any(by.is_alike(c, command) for command in commands)}
+            commands |= {column for column in alike if not by.is_tracked(column, target)}
+        if not commands and is_steady:
+            commands = self._motors(gains) or self._drivers(target, others, gains)
+        copies |= {c for c in computed if commands or c in tied or gains[c] > _SURE}
         return commands, copies - commands
 
-    def _answers(self, target: int, others: list[int]) -> dict[int, _Answer]:
-        """The columns that the target helps to foretell."""
+    def _gains(self, target: int, others: list[int]) -> dict[int, float]:
+        """The Granger causality toward those columns that follow from any others at all."""
         most = min(_MOST_CANDIDATES, self.lagged.n_rows // (8 * N_LAGS))
         closeness = self.coherence.squared[:, target].mean(axis=0)
         others = sorted(others, key=lambda c: (c not in self.named, -closeness[c]))[:most]
         if not others:
             return {}
-        gains, driven = self.lagged.of_columns([target, *others]).gains_from_first()
+        gains, by_all = self.lagged.of_columns([target, *others]).gains_from_first()
         chance = 2 * N_LAGS / self.lagged.n_rows
+        follows = by_all > _FAINT + chance * len(others)
         return {
-            column: _Answer(gain, by_all)
-            for column, gain, by_all in zip(others, gains, driven, strict=True)
-            if column not in self.inertial
-            and gain > chance
-            and by_all > _NOTHING + chance * len(others)
+            column: gain - chance
+            for column, gain, does in zip(others, gains, follows, strict=True)
+            if does and column not in self.inertial
         }
 
     def _has_steady_noise(self, target: int) -> bool:
@@ -174,53 +162,61 @@ class _Log:
         noise = np.concatenate([np.diff(changes[:, target], 3) for changes in self.stretches])
         return bool(np.mean(noise**4) < _MOST_KURTOSIS * np.mean(noise**2) ** 2)
 
-    def _named(self, others: list[int], answers: dict[int, _Answer]) -> set[int]:
-        families = {self.named[c] for c in answers if c in self.named and answers[c].gain > _NAMED}
-        return {column for column in others if self.named.get(column) in families}
+    def _named(self, target: int, others: list[int], gains: dict[int, float]) -> set[int]:
+        named = [column for column in others if column in self.named]
+        if families := {self.named[c] for c in named if gains.get(c, 0) > _NAMED}:
+            return {column for column in named if self.named[column] in families}
+        return set(named) if named and self._misfit(target, named, 0) < _MISFIT_IF_PLAIN else set()
 
-    def _drivers(self, target: int, answers: dict[int, _Answer]) -> set[int]:
+    def _motors(self, gains: dict[int, float]) -> set[int]:
+        """Several like columns, even with noise of their own: the answers to the other axes."""
+        by = self.coherence
+        for first in sorted(gains, key=lambda column: -gains[column]):
+            group = {column for column in gains if by.is_alike(column, first)}
+            if gains[first] > _MOTORS and len(group) >= _FEWEST_MOTORS:
+                return group
+        return set()
+
+    def _drivers(self, target: int, others: list[int], gains: dict[int, float]) -> set[int]:
         """A lively setpoint that is not logged, or saturation, hides the noise in a command.
 
         It then shows by driving the target through a plant. That takes a fit, so first there must
         be a sign of it, and the column must have no white noise of its own.
         """
         by = self.coherence
-        columns = [c for c in answers if not by.is_white[c] or by.squared[-1, target, c] > 0.3]
-        if not columns:
-            return set()
+        smooth = [c for c in others if not by.is_white[c] or by.squared[-1, target, c] > 0.6]
+        smooth = [column for column in smooth if column not in self.inertial]
+        smooth = [c for c in smooth if gains.get(c, 0) > _FAINT or not by.is_tracked(c, target)]
+        answering = [column for column in smooth if gains.get(column, 0) > _FAINT / 2]
         # One command, or the like motors of one machine: with any set, some sensors would pass.
-        groups = [[c for c in columns if by.is_alike(c, first)] for first in columns]
+        groups = [[c for c in smooth if by.is_alike(c, first)] for first in answering or smooth]
+        if not groups:
+            return set()
         columns = max(groups, key=lambda group: by.squared[:, target, group].mean(axis=0).sum())
-        share, octaves = (0.6, 0.5) if by.is_white[target] else (0.97, 2.5)
-        if by.octaves(target, columns, share) <= octaves:
+        plain = by.octaves(target, columns, 0.97)
+        has_sign = by.is_white[target] and answering and by.octaves(target, columns, 0.6) > 0.5
+        if not (has_sign or plain > 2.5):
             return set()
-        found = self._plant(target, columns)
-        if found is None:
-            return set()
-        # Sensors drive each other too, but leave more than load and white noise.
-        misfit = fit_noise(found.spectra, found.as_logged).misfit
-        if max(answers[column].gain for column in columns) > _FED_BACK:
-            return set(columns) if misfit < _MISFIT_IF_FED_BACK else set()
-        return set(columns) if misfit < _MISFIT and not _is_kinematic(found) else set()
+        # A tracker's true position, speed or acceleration explains a reading as well as a command.
+        n_integrals = 0 if max(gains.get(column, 0) for column in columns) > _NAMED else 2
+        most = _MISFIT_IF_PLAIN if plain > 3.5 else _MISFIT
+        return set(columns) if self._misfit(target, columns, n_integrals) < most else set()
 
-    def _named_drivers(self, target: int, columns: list[int]) -> set[int]:
-        return set(columns) if columns and self._plant(target, columns) else set()
+    def _misfit(self, target: int, columns: list[int], n_integrals: int) -> float:
+        """Sensors drive each other too, but leave more than load and white noise.
 
-    def _plant(self, target: int, columns: list[int]) -> Identified | None:
+        Infinite unless the log shows a plant that is more than a gain and up to `n_integrals`.
+        """
         used = [target, *columns]
         each = [Spectra.of(changes[:, used]) for changes in self.stretches]
         [found] = LoopStatistics(sum(each[1:], each[0]), self.lagged.of_columns(used), 1).identify()
-        return (
-            found if Evidence.of(found.spectra, found.as_logged).shows_plant(found.nats) else None
-        )
-
-
-def _is_kinematic(found: Identified) -> bool:
-    """A tracker's true position, speed or acceleration explains a reading as well as a command."""
-    excitation = Evidence.of(found.spectra, found.as_logged)
-    cycles = excitation.cycles[excitation.independent > 1]
-    gains = abs(found.as_logged.response(cycles)) * np.sin(np.pi * cycles) ** np.arange(3)[:, None]
-    return bool(np.log(gains).std(axis=1).min() < 0.03)
+        if not found.shows_plant:
+            return np.inf
+        cycles = found.evidence.cycles[found.evidence.independent > 1]
+        slopes = np.sin(np.pi * cycles) ** np.arange(n_integrals + 1)[:, None]
+        if np.log(abs(found.as_logged.response(cycles)) * slopes).std(axis=1).min() < 0.03:
+            return np.inf
+        return fit_noise(found.spectra, found.as_logged).misfit
 
 
 def _is_command(name: str) -> bool:

@@ -17,7 +17,6 @@ from reafference.filters.loop.summary import overview, plant_changes, scores, ve
 
 _EXCERPT_SECONDS, _EXCERPT_VALUES = 300, 2**21
 _TRAINING_SHARE = 0.7
-LoopReport = FilterReport
 
 
 def loop_report(saved: LoopModel, corpus: Corpus) -> FilterReport:

@@ -104,10 +104,8 @@ class LoopStatistics:
 
     def _identified(self, axis: int, least_delay: float) -> Identified:
         sizes = np.sqrt(np.diag(self.spectra.sums().sum(axis=0).real))
-        commands = sizes[self.n_targets :]
-        units = np.where(
-            (commands * _ALIKE > commands.max()) | (commands == 0), commands.max(), commands
-        )
+        commands, largest = sizes[self.n_targets :], sizes[self.n_targets :].max()
+        units = np.where((commands * _ALIKE > largest) | (commands == 0), largest, commands)
         columns = [axis, *range(self.n_targets, len(sizes))]
         scaled = self.spectra.mixed(np.eye(len(sizes))[:, columns] / np.append(sizes[axis], units))
         plant, nats = identify(scaled, least_delay)

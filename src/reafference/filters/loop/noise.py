@@ -95,17 +95,9 @@ def fit_noise(spectra: Spectra, plant: Plant) -> Noise:
         / power
     )
     sizes = _fit(shapes, weights * ~spectrum.is_peak, leak)[0]
-    misfit = float(
-        np.sqrt(
-            max(
-                np.average(
-                    np.log(sizes @ shapes + leak) ** 2 - 1 / counts,
-                    weights=weights * ~spectrum.is_peak,
-                ),
-                0,
-            )
-        )
-    )
+    model = sizes @ shapes + leak
+    sure = weights * ~spectrum.is_peak * (1 - leak / model) ** 2  # The leak itself varies widely.
+    misfit = float(np.sqrt(max(np.average(np.log(model) ** 2 - 1 / counts, weights=sure), 0)))
     # An observer needs both: one that is too faint to show is put at the edge of showing.
     for needed in (-2, -1):
         sizes[needed] = max(sizes[needed], 0.3 / (shapes[needed] / (sizes @ shapes + leak)).max())

@@ -64,9 +64,12 @@ class Tuning:
         seen, cycles = self.evidence, self.cycles
         harmless = np.maximum(np.sqrt(seen.at(cycles, seen.independent)) / 3, 1 / _HIGHEST_PEAK)
         withstood = seen.at(cycles, abs(seen.answer) + 2 * seen.answer_errors)
+        if not self.controller.is_seen:
+            withstood = np.maximum(withstood, np.sqrt(self.logged.weights[1]))
         old_filter = np.minimum(withstood**2 / self.loop.weights[1], 1)
         safe = np.maximum(harmless, withstood * (1 + old_filter / 2))
-        return np.where(abs(self.logged.gain) > 0.7, np.inf, safe)
+        is_in_loop = (abs(self.logged.gain) > 0.7) | (cycles < self.crossover)
+        return np.where(is_in_loop, np.inf, safe)
 
     def _risks(self, loop: ClosedLoop, outside: Complexes) -> Floats:
         return abs(outside) * (np.sqrt(loop.weights[1]) / self.safe_answer)
