@@ -409,3 +409,20 @@ def test_a_damaged_cell_in_a_flight_log_is_missing(folder, tmp_path):
     text = (folder / "old.log").read_text().replace(f"ATT, {VALUES[9, 0]},", "ATT, 1.?,")
     (tmp_path / "old.log").write_text(text)
     assert np.flatnonzero(~read_log(tmp_path / "old.log").file_usable).tolist() == [9]
+
+
+def test_plain_arrays_as_trials_and_names_beside_units(tmp_path):
+    parts, cells = [VALUES[:n] for n in (50, 60, 70)], np.empty(3, object)
+    cells[:] = parts
+    savemat(tmp_path / "a.mat", {"x": cells, "fs": 100})
+    np.savez(tmp_path / "a.npz", fs=100, **{f"trial{k}": x for k, x in enumerate(parts)})
+    for name in ("a.mat", "a.npz"):
+        assert np.bincount(read_log(tmp_path / name).groups).tolist() == [50, 60, 70]
+    np.savez(tmp_path / "a.npz", VALUES, VALUES[:50, 0], fs=100, a=NAMES, b=["m", "g", "rad"])
+    assert read_log(tmp_path / "a.npz").channels == NAMES
+
+
+def test_a_step_that_may_be_in_milliseconds_states_no_rate(tmp_path):
+    np.savez(tmp_path / "a.npz", X=VALUES, dt=10)
+    with pytest.raises(InputError, match="--rate"):
+        read_log(tmp_path / "a.npz")

@@ -23,7 +23,7 @@ UNITS = {
 }
 _TIME_WORD = re.compile(
     r"time(stamps?|r|s)?([mun]?s)?|\w{1,8}time|\w*stamps?|ts|epoch|elapsed|clock|date|utc|unix|tow"
-    r"|zeit\w*|temps|tiempo|tempo|tijd|tid|czas|aika|время|.*(时间|時間|時刻|시간).*"
+    r"|tout|zeit\w*|temps|tiempo|tempo|tijd|tid|czas|aika|время|.*(时间|時間|時刻|시간).*"
 )
 
 _COUNTER = re.compile(
@@ -70,7 +70,7 @@ def is_called_counter(name: str) -> bool:
 
 def is_called_time(name: str, is_first: bool, unit: str = "") -> bool:
     """`unit` is from a row of units, where h may be a height and us a sensor."""
-    parts = words(name)
+    parts = words(re.sub(r".*[./](?=t$)", "", name))
     others = [word for word in parts if word not in (*UNITS, "gps", "rtc", "local", "sys")]
     return (
         any(map(_TIME_WORD.fullmatch, parts))

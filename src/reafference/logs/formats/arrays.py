@@ -15,10 +15,12 @@ from reafference.errors import InputError, import_extra
 from reafference.logs.clock.units import is_about_time
 from reafference.logs.limits import check_size
 from reafference.logs.table import RawTable, parsing
+from reafference.logs.text.header import UNIT
 from reafference.wording import listed
 
 # From the surest to the vaguest: a `freq` may be the movement's.
 _RATE_NAMES = (r"sampl\w*(rate|freq\w*)|fs|srate", r"rate|hz|fps", r"dt", r"freq\w*")
+_TRIAL = "trial|episode|demo|run|session"
 
 
 def read_npy(path: Path) -> RawTable:
@@ -85,13 +87,17 @@ def table_of(variables: Mapping[str, object]) -> RawTable:
     arrays = dict(_leaves("", variables))
     trials: dict[str, dict[str, NDArray]] = {}
     for name, array in arrays.items():
-        if match := re.fullmatch(r"(.*?\d+\]?)[./](.*)", name):
+        match = re.fullmatch(r"(.*?\d+\]?)[./](.*)", name)
+        if match := match or re.fullmatch(rf"(?i)(.*\[\d+\]|.*(?:{_TRIAL})\D*\d+)()", name):
             trials.setdefault(match[1], {})[match[2]] = array
     sizes = {max(max(a.shape, default=0) for a in trial.values()) for trial in trials.values()}
     stems = {re.sub(r"\d+\]?$", "", name) for name in trials}
     # Numbered sensors have one length; trials have not, or are called so.
-    called = any(re.search(r"(?i)trial|episode|demo|run|session", stem) for stem in stems)
-    alike = len(trials) > 1 and len(stems) == len({tuple(x) for x in trials.values()}) == 1
+    called = any(re.search(f"(?i){_TRIAL}", stem) for stem in stems)
+    forms = {
+        tuple((key, a.size // max((1, *a.shape))) for key, a in x.items()) for x in trials.values()
+    }
+    alike = len(trials) > 1 and len(stems) == len(forms) == 1
     if not (alike and min(sizes) > 16 and (called or len(sizes) > 1)):
         return _side_by_side(arrays)
     first, *rest = tables = [_side_by_side(trial) for trial in trials.values()]
@@ -156,6 +162,7 @@ def _side_by_side(arrays: Mapping[str, NDArray]) -> RawTable:
 
     texts = [name for name, a in series.items() if a.ndim == 1 and a.dtype.kind == "U"]
     texts = [name for name in texts if "unit" not in name.lower()]
+    texts.sort(key=lambda name: not all(map(UNIT.fullmatch, series[name])))
     texts.sort(key=lambda name: bool(re.search(r"(?i)name|col|label|chan|head|field", name)))
     labels = {len(series[name]): series[name].tolist() for name in texts}
     one_matrix = sum(array.ndim == 2 for array in kept.values()) == 1
@@ -184,7 +191,8 @@ def _stated_rate(
     numbers = {n: float(a) for n, a in arrays.items() if not a.ndim and a.dtype.kind in "iuf"}
     for pattern in names:
         called = re.compile(rf"(?i)(.*[./])?({pattern})(_?hz)?").fullmatch
-        if found := {x for name, x in numbers.items() if called(name) and 0 < x < np.inf}:
+        most = 1 if pattern == "dt" else np.inf  # A dt of 10 may be in seconds, or in ms.
+        if found := {x for name, x in numbers.items() if called(name) and 0 < x < most}:
             return None if len(found) > 1 else 1 / found.pop() if pattern == "dt" else found.pop()
     return None
 

@@ -11,7 +11,7 @@ from reafference.logs.limits import check_size
 from reafference.logs.text.layout import COMMENT, Dialect, Layout, find_layout, late_lines
 from reafference.logs.text.named import named_share
 
-_UNIT = re.compile(
+UNIT = re.compile(
     r"(?i)[\[(].*[\])]|.*[/°%²^].*|-|no_units?|none|n/?a|a\.?u\.?|unitless|raw|counts?|lsb|ticks?"
     r"|[munµμk]?(s|sec|g|v|a|t|m|n|nm|pa|hz|w|rad|ohms?)|(milli|micro|nano)?seconds?"
     r"|deg(ree)?s?( ?c(elsius)?)?|radians?|[dr]ps|rpm|gauss|hpa|bar|cm|c|volts?"
@@ -72,7 +72,7 @@ def _read_header(lines: list[str], layout: Layout) -> Header:
         return Header([""] * layout.width, [], stated_rate([f"rate {rates[0]}"]), 2)
     found = _header_rows(lines, layout)
     rows = list(found.values())
-    are_units = ([bool(_UNIT.fullmatch(cell)) for cell in row if cell] for row in rows[1:])
+    are_units = ([bool(UNIT.fullmatch(cell)) for cell in row if cell] for row in rows[1:])
     units = next(compress(rows[1:], (2 * sum(row) > len(row) for row in are_units)), [])
     preamble = [line for index, line in enumerate(lines[:start]) if index not in found]
     # A list within a comment, as in JSON, may name the columns.
