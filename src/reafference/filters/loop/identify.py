@@ -19,8 +19,6 @@ SHAPES = ((1, 0), (2, 0), (3, 0), (2, 1), (3, 1), (4, 0), (4, 2), (5, 2))
 _FIRST_DELAYS = np.array([0.0, 1, 2, 3, 5, 8, 12, 18, 27, 40, 60, 90, 135, 200])
 # In ticks. A long delay turns the phase too fast for the upper bands, where a resonance has gain.
 _MOST_DELAY, _MOST_DELAY_IF_RINGING = 250.0, 24.0
-_SETTLED = 0.1
-_RINGING = 0.4  # A damping ratio.
 # What a pole must gain, in nats: at least, for each nat of evidence, and for each bin of the logs.
 _LEAST_PRICE, _PRICE_A_NAT, _PRICE_A_BIN = 10, 0.005, 0.0006
 
@@ -59,18 +57,16 @@ def identify(spectra: Spectra, least_delay: float) -> tuple[Plant, float]:
     if spectra.products.shape[2] > 2:
         mix = coherent_mix(spectra)
         for _ in range(2):
-            rough = _best(spectra.with_mix(mix), least_delay, SHAPES[:3])
-            before, mix = mix, refined_mix(spectra, replace(rough.plant, mix=mix))
-            if np.linalg.norm(mix - before) < _SETTLED * np.linalg.norm(mix):
-                break
+            rough = _search(Bands.of(spectra.with_mix(mix).guarded()), least_delay, SHAPES[:2], 1)
+            mix = refined_mix(spectra, replace(rough.plant, mix=mix))
     best = _best(spectra.with_mix(mix), least_delay)
     return replace(best.plant, mix=mix), best.evidence
 
 
-def _best(spectra: Spectra, least_delay: float, shapes: Shapes = SHAPES) -> Candidate:
+def _best(spectra: Spectra, least_delay: float) -> Candidate:
     """The guard picks the shape. It would also shrink the gain, so it is lifted if that is safe:
     for a plant that falls off fast, with no zero that could follow a log's flaws."""
-    best = search(Bands.of(spectra.guarded()), least_delay, shapes)
+    best = _search(Bands.of(spectra.guarded()), least_delay, SHAPES, 2)
     if best.n_zeros:
         return best
     bands = Bands.of(spectra)
@@ -78,12 +74,12 @@ def _best(spectra: Spectra, least_delay: float, shapes: Shapes = SHAPES) -> Cand
     return best if _rings_unexcited(bands, free) else free
 
 
-def search(bands: Bands, least_delay: float, shapes: Shapes = SHAPES) -> Candidate:
+def _search(bands: Bands, least_delay: float, shapes: Shapes, n_sweeps: int) -> Candidate:
     """Each fit starts from least squares, weighted by the best noise so far."""
     x, corner = abs(bands.z - 1) ** 2, _typical_turn(bands)
     noise, best = bands.powers, None
     found: dict[tuple[int, int], Candidate] = {}
-    for sweep in range(2):
+    for sweep in range(n_sweeps):
         for order, n_zeros in shapes:
             if best is None or (order < 3 and not n_zeros):
                 delays = _FIRST_DELAYS[_FIRST_DELAYS * corner < 3]
@@ -130,9 +126,7 @@ def _fitted(bands: Bands, start: Floats, order: int, n_zeros: int, least_delay: 
 
 def _rings_unexcited(bands: Bands, fit: Candidate) -> bool:
     """Whether it has a resonance above all that the command moves. That one fits a vibration."""
-    poles = fit.plant.poles(rate=1)
-    ringing = poles[abs(poles.real) < _RINGING * abs(poles)]
-    if not len(ringing):
+    if not len(ringing := fit.plant.ringing):
         return False
     idle = fit.theta.copy()
     idle[fit.order : fit.order + fit.n_zeros + 1] = 0
