@@ -35,9 +35,20 @@ def excitation(
     force
         Replace a file that reafference did not write.
     """
-    from reafference.workflows.excitation import write_excitation
+    import numpy as np
 
-    if out.suffix.lower() not in (".h", ".csv"):
+    from reafference.export.header import write_sources
+    from reafference.files import require_replaceable
+    from reafference.filters.loop import excitation as sweep
+    from reafference.logs.results import write_csv
+
+    if out.suffix.lower() == ".h":
+        write_sources({out: sweep.excitation_header(rate, size, seconds, top, axes)}, force)
+    elif out.suffix.lower() == ".csv":
+        require_replaceable(out, "excitation", force)
+        signals = sweep.excitation(rate, size, seconds, top, axes).reshape(-1, axes)
+        columns = [(f"reafference_sweep_{axis}", signal) for axis, signal in enumerate(signals.T)]
+        write_csv(out, [("time", np.arange(len(signals)) / rate), *columns])
+    else:
         raise InputError(f"--out must end in .h or .csv, and is {out}.")
-    write_excitation(out, rate, size, seconds, top, axes, force)
     say(f"Wrote {out}. Add it to the setpoint while you record the readings and the commands.")

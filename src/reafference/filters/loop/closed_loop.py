@@ -27,7 +27,7 @@ class ClosedLoop:
     movement: Floats
     noise: Floats
 
-    def behind(self, response: Complexes) -> "ClosedLoop":
+    def behind(self, response: Complexes | Floats) -> "ClosedLoop":
         """With one more filter before the controller."""
         return replace(self, control=self.control * response)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from reafference.filters.loop.spectra import Complexes, fast_size
+from reafference.filters.loop.spectra import Complexes, explained, fast_size
 from reafference.numerics.arrays import Bools, Floats
 
 _BINS_IN_BAND, _BAND_RATIO = 16, 2 ** (1 / 3)
@@ -107,9 +107,5 @@ class Coherence:
     def octaves(self, target: int, columns: list[int], share: float) -> float:
         """Over how many octaves these columns together explain this share of the target."""
         among, cross = self.sums[:, columns][:, :, columns], self.sums[:, columns, target, None]
-        explained = (cross.conj() * (np.linalg.pinv(among, hermitian=True) @ cross)).real.sum(
-            (1, 2)
-        )
-        return float(
-            np.gradient(np.log2(self.cycles)) @ (explained > share * self.powers[:, target])
-        )
+        is_explained = explained(among, cross) > share * self.powers[:, target]
+        return float(np.gradient(np.log2(self.cycles)) @ is_explained)

@@ -16,7 +16,7 @@ from reafference.filters.loop.evidence import Evidence
 from reafference.filters.loop.model import Axis
 from reafference.filters.loop.noise import fit_noise
 from reafference.filters.loop.plant import Plant
-from reafference.filters.loop.spectra import CENTERS, NODES, ROUGHNESS, Complexes, Spectra
+from reafference.filters.loop.spectra import CENTERS, NODES, ROUGHNESS, STEPS, Complexes, Spectra
 from reafference.numerics.arrays import Floats
 
 LEARNED, RAW = "Loop filter", "No filter"
@@ -52,14 +52,13 @@ class AxisComparison:
     def power(self, from_reading: ArrayLike, from_mix: ArrayLike = 0.0) -> Floats:
         """The variance in each band of a signal with these responses at the nodes."""
         both = np.stack(np.broadcast_arrays(from_reading, from_mix, NODES)[:2], axis=-1)
-        changes = both / (1 - np.exp(-2j * np.pi * NODES))[..., None]
-        return self.spectra.sums(changes[:, :, None])[:, 0, 0].real / self.spectra.counts.sum()
+        return self.spectra.power(both * (1 + 1 / STEPS)[..., None]) / self.spectra.counts.sum()
 
     @cached_property
     def unexplained(self) -> Floats:
         """The variance in each band of ``y − G u``."""
-        a = np.polyval(self.plant.denominator, np.exp(2j * np.pi * NODES) - 1)
-        power = self.spectra.sums(self.plant.residual(NODES)[:, :, None])[:, 0, 0].real
+        a = np.polyval(self.plant.denominator, STEPS)
+        power = self.spectra.power(self.plant.residual(NODES))
         return power / (ROUGHNESS * (abs(a) ** 2).mean(axis=1) * self.spectra.counts.sum())
 
     @cached_property

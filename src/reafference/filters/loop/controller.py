@@ -80,7 +80,7 @@ class Controller:
         lag, shape, period, width = self._values[3:, 0]
         zeros = np.array([1j, -1j]) / period
         poles = np.append(np.roots([shape * lag**2, lag, 1]), np.roots([period, width, 1 / period]))
-        return np.append(zeros / (1 - zeros / 2), [-2, -2]), poles / (1 - poles / 2)
+        return np.append(zeros / (1 - zeros / 2), [-2, -2]), poles / (1 - poles / 2 + 0j)
 
 
 def fit_controller(evidence: Evidence, plant: Plant, peaks: Sequence[float]) -> Controller:
@@ -164,7 +164,7 @@ class _Misses:
         setpoint = np.log(seen.effort[self.lively] / sizes[..., self.lively] ** 2)
         peak = np.maximum(sizes.max(axis=-1, keepdims=True) / _MOST_SENSITIVITY, 1)
         unusual = (settings.T - self.usual[:, 0].T.reshape(7, *[1] * (settings.ndim - 2), 2)).T
-        parts = _robust(off).view(float), _robust(setpoint @ self.whitening), 5 * np.log(peak)
+        parts = _robust(off), _robust(setpoint @ self.whitening), 5 * np.log(peak)
         return np.concatenate([*parts, unusual / _SPREADS], -1)
 
     def answer_costs(self, *settings: Floats) -> Floats:
@@ -182,5 +182,5 @@ class _Misses:
 
 
 def _robust(misses: Complexes | Floats) -> Floats:
-    """Their squares grow only linearly beyond a few standard errors."""
-    return misses / np.sqrt(np.sqrt(1 + abs(misses) ** 2 / 6))
+    """Their squares grow only linearly beyond a few standard errors. Complex ones give two."""
+    return (misses / np.sqrt(np.sqrt(1 + abs(misses) ** 2 / 6))).view(float)

@@ -25,7 +25,7 @@ from reafference.numerics.arrays import Floats
 FEWEST_BINS = 100
 _MOST_DOUBT = 0.18
 _MISFIT = 0.6  # What is left is then unlike load and noise: a limit cycle's harmonics, perhaps.
-_LEAST_IF_LATE = 1.2
+_LEAST_IF_LATE = 1.2  # The gain over the best classic filter, if the timing is guessed wrongly.
 _CURE = (
     "Record half a minute at the loop's own rate with a test signal added to the setpoint, at "
     "twenty times the sensor's noise. rf.excitation gives one, and `reafference excitation` its C"
@@ -41,7 +41,8 @@ class LoopFilter(FilterEstimator):
 
     From a closed-loop log it learns how the commands move each target (a plant of up to five poles,
     with a delay and a mix of the commands), and how the rest divides into outside movement, white
-    noise and vibration. The result is an observer, much like a steady-state Kalman filter.
+    noise and vibration. The result is an observer, much like a steady-state Kalman filter, and
+    tuned for the controller that the log shows.
     A log that does not determine the plant is refused: see `excitation` for the cure.
 
     Parameters
@@ -168,9 +169,8 @@ class LoopFilter(FilterEstimator):
                 f"this log does not show well enough to keep. {_CURE}."
             )
         observer = replace(blank, coefficients=best.coefficients)
-        reliance = abs(
-            observer.responses(evidence.cycles)[1] / found.as_logged.response(evidence.cycles)
-        )
+        from_mix = observer.responses(evidence.cycles)[1]
+        reliance = abs(from_mix / plant.response(evidence.cycles))
         doubts = evidence.doubts(reliance, noise.vibrations) * (1 + (noise.misfit / _MISFIT) ** 4)
         if not doubts.max() <= _MOST_DOUBT:
             hz = self.rate * evidence.cycles[np.argmax(doubts)]
@@ -185,12 +185,11 @@ class LoopFilter(FilterEstimator):
                 f"{name}, or the one sent before. Log the setpoint too, or say which: --same-row "
                 "or --no-same-row, and in Python same_row=True or False."
             )
-        vibrations = tuple(sorted(float(self.rate * f) for f in noise.vibrations))
         return Axis(
             plant=plant,
             observer=observer,
             bandwidth=self.rate * min(best.bandwidth, 0.5),
-            vibrations=vibrations,
+            vibrations=tuple(sorted(float(self.rate * f) for f in noise.vibrations)),
             doubt=float(doubts.max()),
             kept=best.kept,
         )
@@ -206,27 +205,22 @@ class LoopFilter(FilterEstimator):
         if self.derivative and self.ahead:
             raise InputError("A loop filter gives the derivative or looks ahead, but not both.")
         limits = np.array((0, 1) if self.limits is None else self.limits, object)
-        if not (
-            limits.shape == (2,)
-            and all(isinstance(x, Real) for x in limits)
-            and limits[0] < limits[1]
-        ):
+        is_pair = limits.shape == (2,) and all(isinstance(limit, Real) for limit in limits)
+        if not (is_pair and limits[0] < limits[1]):
             raise InputError(f"limits must be a pair (low, high), not {self.limits!r}.")
 
     def _columns(self, names: Sequence[str]) -> tuple[list[int], list[int]]:
         found = []
         for role, given in (("target", self.targets), ("command", self.commands)):
-            found.append(
-                [] if given is None else list(dict.fromkeys(columns_of(given, names, role)))
-            )
-            if not found[-1]:
+            if given is None or not (columns := list(columns_of(given, names, role))):
                 raise InputError(f"A loop filter needs at least one {role}.")
+            found.append(list(dict.fromkeys(columns)))
         if both := set(found[0]) & set(found[1]):
             raise InputError(f"{names[both.pop()]} cannot be both a target and a command.")
         return found[0], found[1]
 
     def _require_change(self, survey: LoopStatistics, names: list[str]) -> None:
-        moves, n = np.diag(survey.spectra.sums().sum(axis=0).real) > 0, survey.n_targets
+        moves, n = survey.spectra.sizes > 0, survey.n_targets
         if not moves[:n].all():
             raise InputError(f"The target {names[np.argmin(moves)]} never changes in these logs.")
         if not moves[n:].any():

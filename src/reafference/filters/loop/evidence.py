@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from reafference.filters.loop.plant import Plant
-from reafference.filters.loop.spectra import MOST_BINS, NODES, Complexes, Spectra
+from reafference.filters.loop.spectra import MOST_BINS, NODES, Complexes, Spectra, explained
 from reafference.numerics.arrays import Bools, Floats
 
 _BINS_IN_GROUP = 8
@@ -48,9 +48,8 @@ class Evidence:
         signals = [rest * [0, -1], rest * first, rest * (1 - first)]
         sums = np.add.reduceat(spectra.sums(np.stack(signals, 2)), starts)
         power, cross, among = sums[:, 0, 0].real, sums[:, 1:, :1], sums[:, 1:, 1:]
-        answered = (cross.conj() * (np.linalg.pinv(among, hermitian=True) @ cross)).real.sum((1, 2))
         noise = among.sum(axis=(1, 2)).real + 1e-12 * power + 1e-300
-        independent = np.maximum(power - answered, 0)
+        independent = np.maximum(power - explained(among, cross), 0)
         reading, command = (spectra.spectrum(starts, channel) for channel in (0, 1))
         return cls(
             cycles=reading.cycles,

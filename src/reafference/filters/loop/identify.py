@@ -1,6 +1,7 @@
 """Search for the plant: its order, zeros, delay and mix of commands."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,20 +28,22 @@ _LEAST_PRICE, _PRICE_A_NAT, _PRICE_A_BIN = 10, 0.005, 0.0006
 class Candidate:
     """A local maximum of the likelihood.
 
-    `evidence` is in nats over no plant at all, for noise of any spectrum. `cost` has the prior too.
+    `left` is the residual's power in each group. `nats` is the log of the likelihood over no plant
+    at all, for noise of any spectrum, and `cost` has the prior too.
     """
 
     order: int
     n_zeros: int
     theta: Floats
-    evidence: float
+    left: Floats
+    nats: float
     cost: float
 
     @property
     def delay(self) -> float:
         return float(self.theta[self.order + self.n_zeros + 1])
 
-    @property
+    @cached_property
     def plant(self) -> Plant:
         at = self.order + self.n_zeros + 1
         return Plant(
@@ -60,7 +63,7 @@ def identify(spectra: Spectra, least_delay: float) -> tuple[Plant, float]:
             rough = _search(Bands.of(spectra.with_mix(mix).guarded()), least_delay, SHAPES[:2], 1)
             mix = refined_mix(spectra, replace(rough.plant, mix=mix))
     best = _best(spectra.with_mix(mix), least_delay)
-    return replace(best.plant, mix=mix), best.evidence
+    return replace(best.plant, mix=mix), best.nats
 
 
 def _best(spectra: Spectra, least_delay: float) -> Candidate:
@@ -93,12 +96,10 @@ def _search(bands: Bands, least_delay: float, shapes: Shapes, n_sweeps: int) -> 
             if fit.cost < found.setdefault((order, n_zeros), fit).cost:
                 found[order, n_zeros] = fit
             if best is None or fit.cost < best.cost:
-                best, powers = fit, residuals(bands, fit.theta, order, n_zeros)[:, 0, 0]
-                noise = powers / bands.mean(
-                    abs(np.polyval(fit.plant.denominator, bands.z - 1)) ** 2
-                )
-    evidence = max(candidate.evidence for candidate in found.values())
-    price = max(_LEAST_PRICE, _PRICE_A_NAT * evidence, _PRICE_A_BIN * bands.counts.sum())
+                best, a = fit, np.polyval(fit.plant.denominator, bands.z - 1)
+                noise = fit.left / bands.mean(abs(a) ** 2)
+    nats = max(candidate.nats for candidate in found.values())
+    price = max(_LEAST_PRICE, _PRICE_A_NAT * nats, _PRICE_A_BIN * bands.counts.sum())
     # A zero costs more than a pole: it lets a plant keep its gain where no setpoint has tried it.
     return min(found.values(), key=lambda c: c.cost + price * (c.order + 2 * c.n_zeros))
 
@@ -118,10 +119,9 @@ def _fitted(bands: Bands, start: Floats, order: int, n_zeros: int, least_delay: 
     start = start.copy()
     start[order + n_zeros + 1] = min(start[order + n_zeros + 1], most_delay)
     theta, cost = descend(bands, start, order, n_zeros, least_delay, most_delay)
-    evidence = bands.counts @ np.log(
-        bands.powers / residuals(bands, theta, order, n_zeros)[:, 0, 0]
-    )
-    return Candidate(order, n_zeros, theta, float(evidence), cost)
+    left = residuals(bands, theta, order, n_zeros)[:, 0, 0]
+    nats = float(bands.counts @ np.log(bands.powers / left))
+    return Candidate(order, n_zeros, theta, left, nats, cost)
 
 
 def _rings_unexcited(bands: Bands, fit: Candidate) -> bool:
@@ -130,10 +130,8 @@ def _rings_unexcited(bands: Bands, fit: Candidate) -> bool:
         return False
     idle = fit.theta.copy()
     idle[fit.order : fit.order + fit.n_zeros + 1] = 0
-    without, left = (
-        residuals(bands, theta, fit.order, fit.n_zeros)[:, 0, 0] for theta in (idle, fit.theta)
-    )
-    moved = np.angle(bands.z[(without > 1.5 * left)[bands.group]])
+    without = residuals(bands, idle, fit.order, fit.n_zeros)[:, 0, 0]
+    moved = np.angle(bands.z[(without > 1.5 * fit.left)[bands.group]])
     return bool(abs(ringing).max() > 1.2 * moved.max(initial=0))
 
 

@@ -3,8 +3,6 @@
 import warnings
 from dataclasses import replace
 
-import numpy as np
-
 from reafference.core.corpus import Corpus, Rows
 from reafference.errors import InputError
 from reafference.filters.judging import FilterReport
@@ -73,10 +71,12 @@ def _comparisons(model: LoopModel, rows: Rows) -> list[AxisComparison]:
         raise InputError(f"The log's {rows.n_rows} rows are too few to judge a loop filter.")
     found = []
     for k, axis in enumerate(model.axes):
-        name, spectra = model.inputs.names[axis.observer.target], survey.of_axis(k, axis.plant.mix)
-        if not np.any(spectra.products[:, :, 0, :, 0]):
+        name, spectra = model.inputs.names[axis.observer.target], survey.of_axis(k)
+        if not spectra.sizes[0]:
             raise InputError(f"{name} never changes in this log, so there is nothing to judge.")
-        found.append(AxisComparison(name, model.rate or 1.0, axis, spectra))
+        found.append(
+            AxisComparison(name, model.rate or 1.0, axis, spectra.with_mix(axis.plant.mix))
+        )
     return found
 
 

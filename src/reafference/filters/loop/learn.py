@@ -78,13 +78,14 @@ class LoopStatistics:
         spectra, lagged = corpus.reduce(measure, past=_BLOCK_ROWS // 4, merge=add_each)
         return cls(spectra, lagged, len(targets))
 
-    def of_axis(self, axis: int, mix: Floats) -> Spectra:
-        """Of one target and a mix of the commands."""
-        return self.spectra.mixed(self._pair(axis, mix))
+    def of_axis(self, axis: int) -> Spectra:
+        """Of one target and the commands."""
+        channels = np.eye(len(self.spectra.sizes))
+        return self.spectra.mixed(channels[:, [axis, *range(self.n_targets, len(channels))]])
 
     def identify(self, same_row: bool | None = None) -> list[Identified]:
         """A plant for each target, and how the commands are logged unless `same_row` says it."""
-        found = [self._identified(axis, least_delay=1.0) for axis in range(self.n_targets)]
+        found = [_identified(self.of_axis(axis), 1.0) for axis in range(self.n_targets)]
         # At once, a plant would move with its command, and a controller moves against its reading.
         scores, for_unit_gain = np.transpose([self._at_once(*each) for each in enumerate(found)])
         score = scores.sum() / np.sqrt(len(found))
@@ -96,33 +97,28 @@ class LoopStatistics:
             return [replace(one, same_row=True) for one in found]
         for axis, one in enumerate(found):
             if one.as_logged.delay < 1.01:
-                one = self._identified(axis, least_delay=0.0)
+                one = _identified(self.of_axis(axis), least_delay=0.0)
             unseen = (_SURE - score) / (for_unit_gain[axis] * np.sqrt(len(found)))
             is_open = same_row is None and one.as_logged.delay > 0.5
             found[axis] = replace(one, unseen_gain=unseen if is_open else 0.0)
         return found
 
-    def _identified(self, axis: int, least_delay: float) -> Identified:
-        sizes = np.sqrt(np.diag(self.spectra.sums().sum(axis=0).real))
-        commands, largest = sizes[self.n_targets :], sizes[self.n_targets :].max()
-        units = np.where((commands * _ALIKE > largest) | (commands == 0), largest, commands)
-        columns = [axis, *range(self.n_targets, len(sizes))]
-        scaled = self.spectra.mixed(np.eye(len(sizes))[:, columns] / np.append(sizes[axis], units))
-        plant, nats = identify(scaled, least_delay)
-        plant = plant.in_units(sizes[axis], units)
-        spectra = self.of_axis(axis, plant.mix)
-        return Identified(spectra, replace(plant, mix=np.ones(1)), plant.mix, nats)
-
-    def _pair(self, axis: int, mix: Floats) -> Floats:
-        weights = np.zeros((self.n_targets + len(mix), 2))
-        weights[axis, 0], weights[self.n_targets :, 1] = 1, mix
-        return weights
-
     def _at_once(self, axis: int, found: Identified) -> tuple[float, float]:
-        pair = self._pair(axis, found.mix * np.sign(np.polyval(found.as_logged.numerator, 0.02)))
-        weights = np.eye(self.lagged.products.shape[1])[:, len(pair) - 2 :]
-        weights[: len(pair), :2] = pair
+        commands = slice(self.n_targets, self.n_targets + len(found.mix))
+        weights = np.eye(self.lagged.products.shape[1])[:, commands.stop - 2 :]
+        weights[:, :2] = 0
+        weights[axis, 0] = 1
+        weights[commands, 1] = found.mix * np.sign(np.polyval(found.as_logged.numerator, 0.02))
         return at_once(self.lagged.mixed(weights))
+
+
+def _identified(spectra: Spectra, least_delay: float) -> Identified:
+    target, commands = spectra.sizes[0], spectra.sizes[1:]
+    is_like = (commands * _ALIKE > commands.max()) | (commands == 0)
+    units = np.where(is_like, commands.max(), commands)
+    plant, nats = identify(spectra.mixed(np.diag(1 / np.append(target, units))), least_delay)
+    plant = plant.in_units(target, units)
+    return Identified(spectra.with_mix(plant.mix), replace(plant, mix=np.ones(1)), plant.mix, nats)
 
 
 def _measure(

@@ -59,10 +59,8 @@ class Bands(NamedTuple):
         sizes, shapes = np.linalg.eigh(spectra.products[used].reshape(-1, 4, 4))
         rows = shapes * np.sqrt(np.maximum(sizes, _FLOOR * sizes[:, -1:] + 1e-100))[:, None]
         starts = spectra.groups(_BINS_IN_GROUP)
-        group, counts = (
-            np.searchsorted(starts, used, "right") - 1,
-            np.add.reduceat(spectra.counts, starts),
-        )
+        group = np.searchsorted(starts, used, "right") - 1
+        counts = np.add.reduceat(spectra.counts, starts)
         powers = np.add.reduceat(spectra.sums()[:, 0, 0].real, starts) + 1e-100
         reading, steps = spectra.spectrum(starts), np.sin(np.pi * NODES[used])
         return cls(
@@ -104,10 +102,8 @@ def residuals(bands: Bands, theta: Floats, order: int, n_zeros: int) -> Floats:
             later = early * (z.conjugate() - 1)
             late = early + (theta[at] - whole) * later
             for row in range(4):
-                y, u = (
-                    bands.rows[band, row, node, 0] * level,
-                    bands.rows[band, row, node, 1] * level,
-                )
+                y = bands.rows[band, row, node, 0] * level
+                u = bands.rows[band, row, node, 1] * level
                 _add(terms, 0, row, a * y - b * late * u)
                 _add(terms, 1 + at, row, -b * later * u)
                 for k in range(order):
@@ -169,10 +165,8 @@ def expansion(
     bands: Bands, theta: Floats, order: int, n_zeros: int
 ) -> tuple[float, Floats, Floats, Floats]:
     """The cost in nats, its gradient and Hessian, and the Hessian if the noise were known."""
-    products, shape = (
-        residuals(bands, theta, order, n_zeros),
-        smooth_shape(bands, theta, order, n_zeros),
-    )
+    products = residuals(bands, theta, order, n_zeros)
+    shape = smooth_shape(bands, theta, order, n_zeros)
     size = len(theta)
     cost, gradient, slope = 0.0, np.zeros(size), np.zeros(size)
     hessian, bound = np.zeros((size, size)), np.zeros((size, size))
@@ -185,9 +179,8 @@ def expansion(
             of_prior = prior * shape[group, i + 1] / expected
             gradient[i] += bins * slope[i] - of_prior
             for j in range(i + 1):
-                known = (2 * products[group, i + 1, j + 1] + of_prior * shape[group, j + 1]) * (
-                    bins / power
-                )
+                known = 2 * products[group, i + 1, j + 1] + of_prior * shape[group, j + 1]
+                known *= bins / power
                 bound[i, j] += known
                 hessian[i, j] += known - bins * slope[i] * slope[j]
     for i in range(size):

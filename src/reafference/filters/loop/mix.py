@@ -42,15 +42,13 @@ def refined_mix(spectra: Spectra, plant: Plant) -> Floats:
     for _ in range(4):
         whole = np.append(1, mix)
         left, moved = sums @ whole @ whole, sums[:, 1:, 1:] @ mix @ mix
-        normal = np.tensordot(
-            2 * counts * (moved > left / 4) / (left + 1e-12 * moved + 1e-300), sums, 1
-        )
+        weights = 2 * counts * (moved > left / 4) / (left + 1e-12 * moved + 1e-300)
+        normal = np.tensordot(weights, sums, 1)
         scale = normal[1:, 1:] @ mix
         if not scale.any():
             break
         prior = np.eye(len(mix)) / (_PRIOR_SPREAD**2 * mix @ mix)
-        free, along = np.linalg.solve(
-            normal[1:, 1:] + prior, np.column_stack([-normal[1:, 0], scale])
-        ).T
+        inverse = np.linalg.inv(normal[1:, 1:] + prior)
+        free, along = -inverse @ normal[1:, 0], inverse @ scale
         mix = free + along * (scale @ (mix - free)) / (scale @ along)
     return mix

@@ -1,13 +1,13 @@
 """What the command does not explain, as outside movement, white noise and vibration."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
 
-from reafference.filters.loop.floor import Spectrum
 from reafference.filters.loop.plant import Plant
-from reafference.filters.loop.spectra import MOST_BINS, NODES, Complexes, Spectra
+from reafference.filters.loop.spectra import MOST_BINS, NODES, STEPS, Complexes, Spectra, Spectrum
 from reafference.numerics.arrays import Floats
 
 _CYCLES = np.geomspace(1e-5, 0.5, 600)
@@ -35,7 +35,7 @@ class Noise:
 
     def movement(self, plant: Plant, cycles: Floats | float) -> Floats:
         """The spectrum of the outside movement, over the floor."""
-        steps = np.exp(2j * np.pi * np.asarray(cycles)) - 1
+        steps = np.expm1(2j * np.pi * cycles)
         x, a = abs(steps) ** 2, np.polyval(plant.denominator, steps)
         return np.polyval(self.load, x) / (x * abs(a) ** 2 * self.floor)
 
@@ -73,38 +73,46 @@ class Noise:
 
 def fit_noise(spectra: Spectra, plant: Plant) -> Noise:
     """By Whittle's likelihood. The channels are the target and the plant's mix of commands."""
-    steps, starts = np.exp(2j * np.pi * NODES) - 1, spectra.groups(_BINS_IN_GROUP)
+    starts = spectra.groups(_BINS_IN_GROUP)
     counts = np.add.reduceat(spectra.counts, starts)
+    power = np.add.reduceat(spectra.power(plant.residual(NODES)), starts)
 
-    def grouped(at_nodes: Floats) -> Floats:
-        return np.add.reduceat(at_nodes.mean(axis=-1) * spectra.counts, starts, axis=-1) / counts
+    def share(at_nodes: Floats) -> Floats:
+        """Of each group's power."""
+        return np.add.reduceat(at_nodes.mean(axis=-1) * spectra.counts, starts, axis=-1) / power
 
-    a, x = np.polyval(plant.denominator, steps), abs(steps) ** 2
-    residual = plant.residual(NODES)[:, :, None]
-    power = np.add.reduceat(spectra.sums(residual)[:, 0, 0].real, starts) / counts
-    white, cycles = x * abs(a) ** 2, grouped(NODES)
-    shapes = grouped(np.array([*(x**k for k in range(plant.order - 1, -1, -1)), white])) / power
-    spectrum, weights = Spectrum(cycles, counts, 1 / shapes[-1]), np.minimum(counts, MOST_BINS)
-    # A sensor's own low-pass would drag the floor down, and a strong vibration would pass for load.
-    weights *= ~spectrum.is_rolled_off
+    a, x = np.polyval(plant.denominator, STEPS), abs(STEPS) ** 2
+    white = x * abs(a) ** 2
+    shapes = share(np.array([*(x**k for k in range(plant.order - 1, -1, -1)), white]))
     slope = a * (plant.response(NODES + 1e-7) - plant.response(NODES)) / 1e-7
-    blurred = spectra.sums(np.stack([0 * a, slope], -1)[:, :, None])[:, 0, 0].real
-    leak = (
-        np.add.reduceat(blurred * spectra.leaks / (spectra.counts + 1e-300), starts)
-        / counts
-        / power
-    )
+    blurred = spectra.power(slope[..., None] * [0, 1]) * spectra.leaks / (spectra.counts + 1e-300)
+    leak = np.add.reduceat(blurred, starts) / power
+    spectrum = Spectrum(share(NODES) * power / counts, counts, 1 / shapes[-1])
+    # A sensor's own low-pass would drag the floor down, and a strong vibration would pass for load.
+    weights = np.minimum(counts, MOST_BINS) * ~spectrum.is_rolled_off
     sizes = _fit(shapes, weights * ~spectrum.is_peak, leak)[0]
     model = sizes @ shapes + leak
     sure = weights * ~spectrum.is_peak * (1 - leak / model) ** 2  # The leak itself varies widely.
     misfit = float(np.sqrt(max(np.average(np.log(model) ** 2 - 1 / counts, weights=sure), 0)))
-    # An observer needs both: one that is too faint to show is put at the edge of showing.
-    for needed in (-2, -1):
-        sizes[needed] = max(sizes[needed], 0.3 / (shapes[needed] / (sizes @ shapes + leak)).max())
-    load, moved = sizes[:-1], sizes[:-1] @ shapes[:-1] + leak
-    floor, shapes = sizes[-1], shapes[-1:]
-    weights *= floor * shapes[0] > _VIBRATION_OVER_LOAD * moved
-    sizes, resonances = np.array([floor]), []
+    # An observer needs a load and a floor: one that is too faint is put at the edge of showing.
+    sizes[-2:] = np.maximum(sizes[-2:], 0.3 / (shapes[-2:] / model).max(axis=1))
+    moved = sizes[:-1] @ shapes[:-1] + leak
+    weights *= sizes[-1] * shapes[-1] > _VIBRATION_OVER_LOAD * moved
+    floor, tones = _fit_tones(
+        lambda resonance: share(white / abs(np.polyval(resonance, STEPS)) ** 2),
+        sizes[-1],
+        spectrum.cycles,
+        weights,
+        moved,
+    )
+    return Noise(sizes[:-1], floor, tones, misfit)
+
+
+def _fit_tones(
+    shape: Callable[[Floats], Floats], floor: float, cycles: Floats, weights: Floats, moved: Floats
+) -> tuple[float, tuple[tuple[float, Floats], ...]]:
+    """The floor again, and the tones above it. `shape` gives that of noise through 1 / D."""
+    sizes, shapes, resonances = np.array([floor]), shape(np.ones(1))[None], []
     for _ in range(_MAX_TONES):
         model = sizes @ shapes + moved
         excess = np.where((weights > 0) & (cycles < 0.48), 1 / model - 1, 0).clip(0)
@@ -115,19 +123,17 @@ def fit_noise(spectra: Spectra, plant: Plant) -> Noise:
         trials = []
         for quality in _QUALITIES:
             resonance = _resonance(center, quality)
-            tone = grouped(white / abs(np.polyval(resonance, steps)) ** 2) / power
-            more = np.vstack([shapes, tone])
+            more = np.vstack([shapes, shape(resonance)])
             trials.append((*_fit(more, weights, moved), more, resonance))
         found, cost, more, resonance = min(trials, key=lambda trial: trial[1])
         if cost > weights @ (np.log(model) + 1 / model) - _NATS_A_TONE:
             break
         sizes, shapes = found, more
         resonances.append(resonance)
-    tones = tuple(zip(sizes[1:].tolist(), resonances, strict=True))
-    return Noise(load, float(max(sizes[0], 0.2 * floor)), tones, misfit)
+    return float(max(sizes[0], floor / 5)), tuple(zip(sizes[1:], resonances, strict=True))
 
 
-def _fit(shapes: Floats, weights: Floats, known: Floats | float = 0.0) -> tuple[Floats, float]:
+def _fit(shapes: Floats, weights: Floats, known: Floats) -> tuple[Floats, float]:
     """Sizes > 0 for which ``sizes @ shapes + known`` is likeliest to be 1, and the cost."""
     from scipy.optimize import nnls  # Every fit looks for feedback, and few get this far.
 

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from reafference.core.corpus import Rows
 from reafference.filters.loop.comparison import LEARNED, AxisComparison
 from reafference.filters.loop.model import LoopModel
-from reafference.filters.loop.spectra import CENTERS, EDGES, NODES, Complexes
+from reafference.filters.loop.spectra import CENTERS, NODES, Complexes
 from reafference.filters.loop.summary import OTHER_GAINS, other_gains, overview, plants, scores
 from reafference.numerics.arrays import Floats
 from reafference.report.page import INK, OTHERS, OURS, RAW, Section, plot_style
@@ -55,10 +55,9 @@ def loop_sections(
         "negative phase against your loop's phase margin. At high frequencies the controller goes "
         "on seeing the plant that was learned."
     )
-    tables = [
-        replace(scores(judged[0]), note=method),
-        *([overview(judged)] if len(judged) > 1 else []),
-    ]
+    tables = [replace(scores(judged[0]), note=method)]
+    if len(judged) > 1:
+        tables.append(overview(judged))
     return [
         Section(f"Filtering {c.name} in its loop", [_signal_figure(model, c, rows), *tables]),
         Section(
@@ -73,10 +72,8 @@ def loop_sections(
 @plot_style()
 def _signal_figure(model: LoopModel, c: AxisComparison, rows: Rows) -> Figure:
     part = max(rows.stretches, key=lambda stretch: stretch.stop - stretch.start)
-    values, observer = (
-        model.as_sent(rows.values[part]),
-        replace(c.axis.observer, level=1.0, slope=0.0),
-    )
+    values = model.as_sent(rows.values[part])
+    observer = replace(c.axis.observer, level=1.0, slope=0.0)
     reading, ours = values[:, observer.target], observer.transform(values)[:, 0]
     length = min(max(int(_SHOWN_PERIODS * c.rate / c.axis.bandwidth), 100), len(ours))
     spread = ours[: len(ours) // length * length].reshape(-1, length).std(axis=1)
@@ -85,12 +82,8 @@ def _signal_figure(model: LoopModel, c: AxisComparison, rows: Rows) -> Figure:
     axes = figure.add_axes((0.07, 0.15, 0.92, 0.75), xlabel="Seconds", ylabel=c.name[-30:])
     axes.plot(shown / c.rate, reading[shown], color=RAW, label="Raw")
     axes.plot(shown / c.rate, ours[shown], color=OURS, linewidth=2, label=LEARNED)
-    axes.plot(
-        shown / c.rate,
-        c.equally_quiet(reading)[shown],
-        color=OTHERS[2],
-        label="A Butterworth that is as quiet",
-    )
+    classic = c.equally_quiet(reading)[shown]
+    axes.plot(shown / c.rate, classic, color=OTHERS[2], label="A Butterworth that is as quiet")
     axes.margins(x=0)
     figure.legend(ncols=3, loc="upper left", bbox_to_anchor=(0.06, 1.01))
     return figure
@@ -99,10 +92,8 @@ def _signal_figure(model: LoopModel, c: AxisComparison, rows: Rows) -> Figure:
 @plot_style()
 def _spectrum_figure(c: AxisComparison) -> Figure:
     used = c.spectra.counts > 3
-    hz, widths = (
-        CENTERS[used] * c.rate,
-        c.rate * c.spectra.counts[used] / c.spectra.counts.sum() * EDGES[-1],
-    )
+    hz = CENTERS[used] * c.rate
+    widths = c.rate / 2 * c.spectra.counts[used] / c.spectra.counts.sum()
     passed = c.noise * (abs(c.outside(NODES * c.rate)) ** 2).mean(axis=1)
     figure = Figure(figsize=(10, 3.2))
     axes = figure.add_axes((0.09, 0.15, 0.9, 0.75), xlabel="Hz", ylabel="RMS per √Hz")

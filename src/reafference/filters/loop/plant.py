@@ -58,7 +58,7 @@ class Plant(Frozen, kind="plant"):
 
         That holds only load and noise, whatever the controller does.
         """
-        a = np.polyval(self.denominator, np.exp(2j * np.pi * cycles) - 1)[..., None]
+        a = np.polyval(self.denominator, np.expm1(2j * np.pi * cycles))[..., None]
         return np.concatenate([a, -a * self.response(cycles)[..., None] * self.mix], axis=-1)
 
     def poles(self, rate: float) -> Complexes:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from reafference.filters.loop.floor import Spectrum
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Bools, Floats
 
 Complexes = NDArray[np.complex128]
 
@@ -14,15 +13,65 @@ Complexes = NDArray[np.complex128]
 EDGES = np.concatenate([2 ** np.arange(-17, -4, 1 / 6), np.arange(8, 65) / 128])
 CENTERS = (EDGES[1:] + EDGES[:-1]) / 2
 NODES = CENTERS[:, None] + np.diff(EDGES)[:, None] * np.array([-1, 1]) / np.sqrt(12)
-ROUGHNESS = 4 * (np.sin(np.pi * NODES) ** 2).mean(axis=1)  # What differencing does to power.
+STEPS = np.expm1(2j * np.pi * NODES)  # δ = z − 1.
+ROUGHNESS = (abs(STEPS) ** 2).mean(axis=1)  # What differencing does to power.
 
 # A band counts for no more bins than this where real logs' small systematic errors, such as jitter
 # or coloured noise, matter: more bins do not average those away.
 MOST_BINS = 40
 
-SHORTEST = 64
+_SHORTEST = 64
 _TAPERED_SHARE = 0.3
 _LOWEST_BIN = 3
+_PROMINENCE, _BINS_IN_PEAK = 3.0, 16
+_HALF_OCTAVES = 0.5 ** np.arange(1, 4.5, 0.5)
+_LEVEL = 2.5  # The most that a level spectrum falls in an octave.
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Bands of `counts` bins around `cycles` a tick. For white noise, `power` is the variance."""
+
+    cycles: Floats
+    counts: Floats
+    power: Floats
+
+    @property
+    def floor(self) -> tuple[float, float]:
+        """Where the highest level octave begins, and its level. That is 0 if there is none."""
+        for top in _HALF_OCTAVES:
+            within = [(self.cycles > edge / 2) & (self.cycles <= edge) for edge in (top, top / 2)]
+            if not (within[0].any() and within[1].any()):
+                break
+            upper, lower = (np.median(self.power[bands]) for bands in within)
+            if lower < _LEVEL * upper:
+                return top / 2, min(upper, lower)
+        return 0.5, 0.0
+
+    @property
+    def is_rolled_off(self) -> Bools:
+        """Where the sensor's own low-pass has taken its noise away."""
+        start, level = self.floor
+        return (_onward(np.maximum, self.power) < level / 2) & (self.cycles > start)
+
+    @property
+    def is_peak(self) -> Bools:
+        """Where it stands far above its valleys on both sides."""
+        valleys = np.maximum(np.minimum.accumulate(self.power), _onward(np.minimum, self.power))
+        is_stark = (self.cycles > 0.06) & (self.power > 8 * valleys)
+        return is_stark | ((self.power > _PROMINENCE * valleys) & (self.counts > _BINS_IN_PEAK))
+
+    @property
+    def is_beyond_movement(self) -> Bools:
+        """Well above where the movement has sunk into the floor, but for a flexible mode."""
+        level = self.floor[1]
+        top = self.cycles[np.argmax(self.power * (self.cycles < _HALF_OCTAVES[-1]))]
+        sunk = self.cycles[(self.power < 3 * level) & (self.cycles > top)].min(initial=1)
+        return self.cycles > sunk * np.where(self.power < 10 * level, 2, 8)
+
+
+def _onward(extreme: np.ufunc, values: Floats) -> Floats:
+    return extreme.accumulate(values[::-1])[::-1]
 
 
 @dataclass(frozen=True)
@@ -53,7 +102,7 @@ class Spectra:
         n_rows, n = changes.shape
         products = np.zeros((len(NODES), 2 * n, 2 * n), complex)
         counts, leaks = np.zeros((2, len(NODES)))
-        if n_rows >= SHORTEST:
+        if n_rows >= _SHORTEST:
             taper, size = tukey(n_rows), fast_size(n_rows)
             independent = np.sum(taper**2) ** 2 / np.sum(taper**4) / size
             taper *= np.sqrt(independent / np.sum(taper**2))
@@ -91,12 +140,8 @@ class Spectra:
 
     def spectrum(self, starts: NDArray[np.intp], channel: int = 0) -> Spectrum:
         """Of one channel's values, in these `groups`."""
-        summed = (
-            CENTERS * self.counts,
-            self.counts,
-            self.products[:, :, channel, :, channel].real.sum(axis=(1, 2)),
-            ROUGHNESS * self.counts,
-        )
+        power = self.products[:, :, channel, :, channel].real.sum(axis=(1, 2))
+        summed = CENTERS * self.counts, self.counts, power, ROUGHNESS * self.counts
         cycles, counts, power, roughness = np.add.reduceat(summed, starts, axis=1)
         return Spectrum(cycles / counts, counts, power / roughness + 1e-300)
 
@@ -108,9 +153,7 @@ class Spectra:
         thousands of bins. This keeps a plant from spending its gain on that.
         """
         starts, sums = self.groups(8), self.sums()
-        is_beyond = np.repeat(
-            self.spectrum(starts).is_beyond_movement, np.diff([*starts, len(NODES)])
-        )
+        is_beyond = self.spectrum(starts).is_beyond_movement.repeat(np.diff([*starts, len(NODES)]))
         added = is_beyond * abs(sums[:, 0, 1]) ** 2 / (sums[:, 0, 0].real + 1e-300)
         products = self.products.copy()
         products[:, :, 1, :, 1] += added[:, None, None] / 4
@@ -127,6 +170,15 @@ class Spectra:
         flat = responses.swapaxes(1, 2).reshape(len(NODES), -1, size)
         return flat @ self.products.reshape(-1, size, size) @ flat.conj().swapaxes(1, 2)
 
+    def power(self, response: Complexes) -> Floats:
+        """(bands,) of the signal ``response[band, node] @ x``."""
+        return self.sums(response[:, :, None])[:, 0, 0].real
+
+    @property
+    def sizes(self) -> Floats:
+        """Of each channel's changes."""
+        return np.sqrt(np.diag(self.sums().sum(axis=0).real))
+
     def groups(self, least: float) -> NDArray[np.intp]:
         """The first band of each run of bands that together hold `least` bins."""
         starts, held = [0], 0.0
@@ -136,6 +188,11 @@ class Spectra:
                 starts.append(band + 1)
                 held = 0.0
         return np.array(starts[:-1] or [0])
+
+
+def explained(among: Complexes, cross: Complexes) -> Floats:
+    """In each band, the power that signals (n, n) explain of one with which they have `cross`."""
+    return (cross.conj() * (np.linalg.pinv(among, hermitian=True) @ cross)).real.sum(axis=(1, 2))
 
 
 def tukey(n_rows: int) -> Floats:

@@ -60,7 +60,8 @@ def plant_changes(comparisons: Sequence[AxisComparison]) -> str:
         return "The setpoint moves too little here to show whether the plant has changed."
     listed = ", ".join(f"{gain:.2f} times for {name}" for name, gain in gains.items())
     far_off = any(max(gain, 1 / gain) > _FAR_OFF for gain in gains.values())
-    return f"The plant's gain over the learned one is {listed}." + " Fit again." * far_off
+    sentence = f"The plant's gain over the learned one is {listed}."
+    return f"{sentence} Fit again." if far_off else sentence
 
 
 def overview(comparisons: Sequence[AxisComparison]) -> Table:

@@ -38,7 +38,7 @@ class Tuning:
         self.plant, self.noise, self.evidence = plant, noise, evidence
         peaks = [*plant.resonances, *noise.vibrations[:1]]
         self.controller = controller = fit_controller(evidence, plant, peaks)
-        cycles = np.geomspace(evidence.pace / 2, 0.499, 60)
+        cycles: Floats = np.geomspace(evidence.pace / 2, 0.499, 60)
         gains = plant.response(cycles) * controller.response(cycles) * controller.old_filter(cycles)
         self.crossover = cycles[np.argmax((abs(gains[:-1]) > 1) & (abs(gains[1:]) <= 1)) + 1]
         # A calm log must not leave the filter deaf to the loads to come.
