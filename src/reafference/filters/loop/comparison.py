@@ -132,6 +132,5 @@ class AxisComparison:
         costs = np.log(abs(powers) + 1e-300) @ np.add.reduceat(self.spectra.counts, starts)
         gain = float(_GAINS[np.argmin(costs[1:])])
         scaled = replace(self.plant, numerator=gain * self.plant.numerator)
-        return (
-            gain if Evidence.of(self.spectra, scaled).shows_plant(costs[0] - costs.min()) else None
-        )
+        is_shown = Evidence.of(self.spectra, scaled).shows_plant(costs[0] - costs.min())
+        return gain if is_shown else None

@@ -117,7 +117,10 @@ def fit_controller(evidence: Evidence, plant: Plant, peaks: Sequence[float]) -> 
 
 
 class _Misses:
-    """How far controllers are from what the log shows and from the usual, in standard errors."""
+    """How far controllers are from what the log shows and from the usual, in standard errors.
+
+    The first axis of their settings is the kind: light or heavy.
+    """
 
     def __init__(self, evidence: Evidence, plant: Plant) -> None:
         self.evidence, self.plant = evidence, plant
@@ -128,7 +131,6 @@ class _Misses:
         around = np.minimum(self.pace * np.geomspace(0.15, 3, 16), 0.49)
         self.cycles = np.concatenate([evidence.cycles, around, plant.resonances])
         self.response = plant.response(self.cycles)
-        self.errors = evidence.answer_errors
         self.lively = np.flatnonzero(evidence.independent > evidence.commanded / 2)
         octaves = np.log2(evidence.cycles[self.lively] / evidence.cycles[self.lively[:1]])
         low, high = np.minimum.outer(octaves, octaves), np.maximum.outer(octaves, octaves)
@@ -143,15 +145,8 @@ class _Misses:
         rest = self.sign * self.plant.response(crossover) * np.exp(-1j * turn)
         lead = np.tan(np.clip(1.2 - np.pi / 2 - np.angle(1j * rest), 0.05, 1.25))
         gain, period = 1 / abs(rest * (1 + 1j * lead)), 0.5 / np.tan(np.pi * notch)
-        settings = (
-            gain,
-            7 / turn,
-            np.maximum(lead + 0.1, _LEADS) / turn,
-            _LAGS / turn,
-            0.4,
-            period,
-            width,
-        )
+        derivative = np.maximum(lead + 0.1, _LEADS) / turn
+        settings = gain, 7 / turn, derivative, _LAGS / turn, 0.4, period, width
         return np.log(np.stack(np.broadcast_arrays(*settings), -1))
 
     def __call__(self, settings: Floats) -> Floats:
@@ -160,10 +155,10 @@ class _Misses:
         sensitivity = 1 / (1 + self.response * gains)
         answer, sizes = 1 - sensitivity[..., : len(seen.cycles)], abs(sensitivity)
         flaw = _FLAW * np.minimum(abs(1 - answer), abs(answer) + abs(seen.answer) / 4)
-        off = (answer - seen.answer) / (self.errors + flaw + 1e-12)
+        off = (answer - seen.answer) / (seen.answer_errors + flaw + 1e-12)
         setpoint = np.log(seen.effort[self.lively] / sizes[..., self.lively] ** 2)
         peak = np.maximum(sizes.max(axis=-1, keepdims=True) / _MOST_SENSITIVITY, 1)
-        unusual = (settings.T - self.usual[:, 0].T.reshape(7, *[1] * (settings.ndim - 2), 2)).T
+        unusual = settings - np.expand_dims(self.usual[:, 0], tuple(range(1, settings.ndim - 1)))
         parts = _robust(off), _robust(setpoint @ self.whitening), 5 * np.log(peak)
         return np.concatenate([*parts, unusual / _SPREADS], -1)
 

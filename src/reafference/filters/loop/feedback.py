@@ -123,14 +123,10 @@ class _Log:
         others = [c for c in others if c not in copies | sources]
         gains, is_steady = self._gains(target, others), self._has_steady_noise(target)
         least = np.where(by.is_white, _SURE, _AMID_NOISE if is_steady else _AMID_SHOCKS)
-        computed = {
-            column
-            for column, gain in gains.items()
-            if (by.is_white[target] or not by.is_white[column])
-            and (
-                gain > least[column] or (column in tied and (is_steady or not by.is_white[column]))
-            )
-        }
+        least[[column for column in tied if is_steady or not by.is_white[column]]] = -np.inf
+        # White noise that the target lacks is the column's own.
+        least[by.is_white & ~by.is_white[target]] = np.inf
+        computed = {column for column, gain in gains.items() if gain > least[column]}
         commands = self._named(target, others, gains)
         if not commands and (is_steady or by.is_white[target]):
             commands = {c for c in computed if not by.is_static_or_sum(target, c)}
@@ -214,7 +210,7 @@ class _Log:
             return np.inf
         cycles = found.evidence.cycles[found.evidence.independent > 1]
         slopes = np.sin(np.pi * cycles) ** np.arange(n_integrals + 1)[:, None]
-        if np.log(abs(found.as_logged.response(cycles)) * slopes).std(axis=1).min() < 0.03:
+        if np.log(abs(found.as_logged.response(cycles)) * slopes).std(axis=1).min() < 0.06:
             return np.inf
         return fit_noise(found.spectra, found.as_logged).misfit
 
