@@ -6,16 +6,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from reafference.core.channels.find import find_kinds
-from reafference.core.corpus import Corpus, Rows
+from reafference.core.corpus import Corpus, Rows, Source
 from reafference.errors import InputError
 from reafference.files import PathLike
 from reafference.logs.clock.columns import as_seconds
 from reafference.logs.columns import Columns
-from reafference.logs.fleet import open_fleet
 from reafference.logs.read import Log, evenly_spaced
 from reafference.logs.readings import Readings, gather
 from reafference.logs.roles import Role, as_channel
@@ -87,14 +87,19 @@ def summarize_log(
             return readings, evenly_spaced(gather(columns, chosen, "none", _STAND_IN_RATE), None)
         return readings, evenly_spaced(readings, rate)
 
-    return in_stretches(partial(_summarize, Path(path), time), Path(path), channels, read)
+    with TemporaryDirectory() as folder:
+        summarize = partial(_summarize, str(path), Path(folder))
+        return in_stretches(summarize, Path(path), channels, read)
 
 
-def _summarize(path: Path, time: str | None, stretches: Iterator[Stretch]) -> Summary:
+def _summarize(path: str, folder: Path, stretches: Iterator[Stretch]) -> Summary:
+    """Finding the kinds takes several passes, for which a long log's rows wait in `folder`."""
     columns: dict[str, _Column] = {}
     spans: dict[int, Span] = {}
-    notes, file_rows = {}, 0
-    for log, readings, n_shared, number, _ in stretches:
+    notes, file_rows, kept = {}, 0, list[Source]()
+    for log, readings, n_shared, number, total in stretches:
+        own = Rows(log.values, groups=log.groups)
+        kept.append(own if number == total else _Saved(own, folder / f"{number}.npy"))
         rate = None if readings.time is None else log.rate
         for name in readings.columns.roles:
             columns.setdefault(name, _Column(name)).add(readings.columns, n_shared)
@@ -105,18 +110,13 @@ def _summarize(path: Path, time: str | None, stretches: Iterator[Stretch]) -> Su
         file_rows += readings.lead.n_rows - _n_above(readings.lead, n_shared)
         notes[f"Part {number}"] = log.notes if rate else (*log.notes, readings.stamps.question)
     with suppress(InputError):  # Values that no fit takes have no kind.
-        corpus = Corpus([Rows(log.values, groups=log.groups)], len(log.channels), log.channels)
-        if number > 1:
-            corpus = open_fleet(
-                [path], log.channels, log.rate, time=time if rate else "none"
-            ).corpus
-        kinds = find_kinds(corpus, rate)
+        kinds = find_kinds(Corpus(kept, len(log.channels), log.channels, n_jobs=1), rate)
         for name, kind, text in zip(log.channels, kinds.each, kinds.describe(), strict=True):
             columns[name].kind = kind.value, text
     n_rows, clock = sum(span.rows for span in spans.values()), readings.stamps.clock
     times = [x for span in spans.values() for x in (span.start, span.end) if x is not None]
     return Summary(
-        path=str(path),
+        path=path,
         rate=rate,
         clock=readings.lead.name_of(clock.field) if clock else None,
         rows=n_rows,
@@ -128,6 +128,17 @@ def _summarize(path: Path, time: str | None, stretches: Iterator[Stretch]) -> Su
         columns=[column.summary(name in log.channels) for name, column in columns.items()],
         notes=gathered(notes),
     )
+
+
+class _Saved:
+    def __init__(self, rows: Rows, path: Path) -> None:
+        np.save(path, rows.values)
+        self.n_rows, self._path = rows.n_rows, path
+        self._sizes = [part.stop - part.start for part in recordings(rows.n_rows, rows.groups)]
+
+    def read(self) -> Rows:
+        groups = np.repeat(np.arange(len(self._sizes)), self._sizes)
+        return Rows(np.load(self._path), groups=groups)
 
 
 class _Column:
