@@ -112,6 +112,11 @@ def test_a_nameless_heading_or_place_keeps_no_alarm_up_and_hides_no_push(what):
     assert [e.channels[0] for e in events if e.level > 0] == ["x1"] * len(JOLTS[3:])
 
 
+def test_a_nameless_position_may_travel_on_and_on():
+    X = np.c_[GAIT, nameless("pose", np.clip(TIME - 62, 0, None))]
+    assert not (fitted(X).surprise(X)[6400:] > 1).any()
+
+
 def test_a_small_change_of_level_is_let_go_after_a_minute():
     X = np.c_[GAIT, nameless("heading", 0.05 * eased(20, 5))]
     (event,) = rf.DisturbanceDetector(100).fit(X[:2000]).events(X)

@@ -91,7 +91,7 @@ def _gather(corpus: Corpus, judged: Judged, rate: float) -> tuple["_BlockWork", 
         passes = _BlockWork(Lags.at(rate, len(judged), longest), judged, rate, corpus.n_rows)
         n_normal, *folds = passes.over(corpus, partial(passes.moments, None))
         n_used, span = sum(fold.count for fold in folds), passes.lags.span
-        if n_used * passes.stride >= n_normal / 3 or span < 6:
+        if n_used * passes.lags.stride >= n_normal / 3 or span < 6:
             break
         longest = span // 2
     if n_used < MIN_ROWS:
@@ -113,11 +113,6 @@ class _BlockWork:
     rate: float
     n_rows: int
 
-    @property
-    def stride(self) -> int:
-        """Neighbouring rows of a fast log say the same."""
-        return max(self.lags.horizon // 5, 1)
-
     def over(self, corpus: Corpus, work: Callable[[Block], list[Any]]) -> list[Any]:
         margin = margin_rows(self.rate)
         return corpus.reduce(work, max(margin, self.lags.span), margin, add_each)
@@ -134,7 +129,7 @@ class _BlockWork:
             since, until = rows_to(is_shock)
             normal &= (since >= lags.span) & (until > lags.horizon)
         folds = [Moments.empty(lags.n_boxes * n)] * N_FOLDS
-        wanted = normal & every(block, self.stride)
+        wanted = normal & every(block, lags.stride)
         size = max(_VALUES_PER_PIECE // (lags.n_boxes * n), 1024)
         for fold, own in block.folds(N_FOLDS, self.n_rows):
             for start in range(max(own.start, lags.span - 1), own.stop, size):

@@ -39,6 +39,11 @@ class Lags:
         return int(self.edges[-1])
 
     @property
+    def stride(self) -> int:
+        """Neighbouring rows of a fast log say the same, so a fit takes one in so many."""
+        return max(self.horizon // 5, 1)
+
+    @property
     def origin(self) -> int:
         """The youngest box that predicts. A channel with no usual level is measured from it."""
         return int(self.edges.searchsorted(self.horizon))

@@ -15,11 +15,12 @@ from reafference.alarms.disturbance.judged import ERROR_FLOOR, Judged
 from reafference.alarms.disturbance.lags import Lags
 from reafference.alarms.estimator import varies
 from reafference.core.volterra.stage import Volterra, weights_on_features
-from reafference.numerics.arrays import Floats
+from reafference.numerics.arrays import Bools, Floats
 from reafference.numerics.moments import Moments
 
 RIDGES = (1e-4, 3e-2, 3.0)
 POSTURE_FLOOR = 0.25  # In standard deviations. It is wide, since a change of pace shifts it too.
+UNRELATED = (0.1, 0.4)  # Correlations that are never evidence, and that always are.
 _RAMP_WEIGHT = 1e4
 
 
@@ -56,7 +57,8 @@ class Solution:
 def solve(folds: Sequence[Moments], lags: Lags, judged: Judged) -> Solution:
     """The ridge, and the covariance that whitens the errors, come from held-out folds."""
     folds = [_in_any_orientation(fold, judged) for fold in folds]
-    problem = _Problem(lags, judged, _sizes(_total(folds), judged))
+    whole = _total(folds)
+    problem = _Problem(lags, judged, _sizes(whole, judged), _links(whole, lags, judged))
     folds = [problem.standardised(fold) for fold in folds]
     whole, rests = _total(folds), [_total(folds[:i] + folds[i + 1 :]) for i in range(len(folds))]
 
@@ -86,6 +88,7 @@ class _Problem:
     lags: Lags
     judged: Judged
     sizes: Floats
+    links: Bools
 
     @cached_property
     def scale(self) -> Floats:
@@ -121,6 +124,7 @@ class _Problem:
         n = len(self.sizes)
         weights, older = self.lags.mean_of_newest(horizon, n), self.lags.older_than(horizon, n)
         products = moments.scatter[older] / max(moments.count, 1) + self.ramps[older]
+        products *= self.links[older]
         gram = products[:, older] + ridge * np.eye(len(products))
         factor = cho_factor(gram, overwrite_a=True, check_finite=False)
         weights[older] = -cho_solve(factor, products @ weights, check_finite=False)
@@ -143,6 +147,20 @@ def _total(folds: Sequence[Moments]) -> Moments:
 def _sizes(whole: Moments, judged: Judged) -> Floats:
     std = whole.std.reshape(-1, len(judged)).max(axis=0)
     return np.maximum(std * varies(judged.center, std), judged.floors)
+
+
+def _links(whole: Moments, lags: Lags, judged: Judged) -> Bools:
+    """Which pairs of features may be used together: not a loose channel with unrelated others.
+
+    Should it prove to be a position, weights that chance gave it would alarm while it travels.
+    """
+    n, std = len(judged), np.maximum(whole.std, 1e-100)
+    correlations = abs(whole.covariance[:n] / std[:n, None] / std).reshape(n, -1, n)
+    by_chance = 4 * np.sqrt(np.diff(lags.edges) / (lags.stride * max(whole.count, 1)))
+    is_related = (correlations > by_chance.clip(*UNRELATED)[:, None]).any(axis=1)
+    np.fill_diagonal(is_related, False)
+    is_alone = judged.is_loose & ~(is_related | is_related.T).any(axis=0)
+    return np.tile(np.outer(~is_alone, ~is_alone) | np.diag(is_alone), (lags.n_boxes,) * 2)
 
 
 def _in_any_orientation(moments: Moments, judged: Judged) -> Moments:
