@@ -48,3 +48,9 @@ def test_sources_prefixes_and_times_of_day():
     assert parser.feed("23:59:59.5 -> acc: x=1")["acc/x"] == 1
     assert parser.feed("00:00:00.5 -> gyro: x=2")[parser.clock] == 86_400.5
     assert LineParser().feed("#YPR=1,2.5") == {"YPR[0]": 1, "YPR[1]": 2.5}
+
+
+def test_a_sentence_is_no_row_and_a_header_settles_the_layout_at_once():
+    parser = LineParser()
+    rows = list(map(parser.feed, ["Found 3 sensors", "a,b,c", "1,2,3", "1,2"]))
+    assert rows == [None, None, {"a": 1, "b": 2, "c": 3}, {}]

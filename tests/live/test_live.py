@@ -13,9 +13,10 @@ import reafference as rf
 from reafference.cli.main import main
 from reafference.errors import InputError
 from reafference.sim.loops import BALANCER
+from reafference.workflows.live.runner import Runner
 from reafference.workflows.live.text import TextRunner, answer_lines
 
-FAULTS = ["", "{other}", "{line}\n{line}", "9{line}", "{line},1", "{line}e999", "Battery low"]
+FAULTS = ["", "{other}", "{line}\n{line}", "9{line}", "{line},1", "{line}e999", "1e999{line}", "Battery low"]
 
 
 def live(monitor, lines, **options):
@@ -248,6 +249,27 @@ def test_a_long_step_is_judged_again_by_the_samples_after_it(monitor, signals, a
     assert differing(live(monitor, lines)[0], apply(lines)) == [200, 500, 501, *range(698, 706)]
 
 
+def test_in_bursts_a_row_like_the_last_and_a_broken_line_are_samples(monitor, signals, apply):
+    values = signals[:600].copy()
+    values[202] = values[201]
+    lines = stamped(np.arange(600) // 5 / 20, values)
+    lines[303] = lines[303].rpartition(",")[0]
+    assert differing(live(monitor, lines)[0][:, 1:], apply(lines)[:, 1:]) == [302]
+
+
+def test_one_short_step_is_no_burst(monitor, signals, apply):
+    stamps = np.arange(400) / 100 - 0.0052 * (np.arange(400) == 100)
+    lines = stamped(np.delete(stamps, [200, 201]), np.delete(signals, [200, 201], axis=0))
+    same(live(monitor, lines)[0], apply(lines))
+
+
+def test_a_long_dropout_is_counted_at_the_clocks_own_rate(monitor, signals):
+    runner = Runner(monitor, print, 1000, ())
+    for k in [*range(200), *range(400, 1000)]:
+        runner.step(k * 0.001008, signals[k].tolist())
+    assert runner.n_lost == 200
+
+
 def test_two_rows_that_have_changed_places_are_put_back(monitor, signals, expected):
     lines = as_lines(signals[:200])
     lines[100], lines[101] = lines[101], lines[100]
@@ -255,9 +277,9 @@ def test_two_rows_that_have_changed_places_are_put_back(monitor, signals, expect
 
 
 def test_samples_that_keep_no_rate_are_taken_by_their_stamps(monitor, signals, apply):
-    steps = np.resize(np.repeat([0.007, 0.013], 40), 800)
-    stamps = np.append(0, np.cumsum(steps)).round(3)
-    lines = stamped([*stamps, *(stamps + 20)], np.vstack([signals[:801]] * 2))
+    steps = np.repeat([0.008, 0.012] * 3, [200, 100, 120, 100, 70, 190])
+    stamps = np.append(0, np.cumsum(steps) + 1e-4)  # None falls on an even time.
+    lines = stamped([*stamps, *(stamps + 20)], np.vstack([signals[:781]] * 2))
     same(live(monitor, lines)[0][512:], apply(lines)[512:])
 
 
@@ -350,6 +372,31 @@ def test_lines_that_wait_get_the_answers_that_they_get_one_by_one(monitor, signa
     same(*(np.loadtxt(text.splitlines(), delimiter=",") for text in answers))
 
 
+def test_a_counter_that_does_not_count_is_ignored(monitor, signals, expected):
+    lines = as_lines(signals[:50], "{ms},{x},{y},{z}", ["step,ax,ay,az"])
+    same(live(monitor, lines)[0], expected[:50])
+
+
+def test_at_1_khz_ticks_that_rise_by_one_are_milliseconds(monitor, signals):
+    lines = as_lines(signals[:20], "{ms},{x},{y},{z}", [], period=1)
+    assert live(monitor, lines[5:], rate=1000)[0][-1, 0] == 0.019
+
+
+def test_a_model_of_nameless_columns_finds_them_beside_one_more(monitor, signals):
+    frame = pl.DataFrame(signals, ["column_1", "column_2", "column_3"], orient="row")
+    nameless = rf.Monitor(rf.SlowFilter().fit(frame))
+    rows, _ = live(nameless, as_lines(signals[:50], "{x},{y},{z},1", []))
+    same(rows[:, 1:-2], nameless.transform(signals[:50]))
+
+
+def test_keys_that_come_late_are_waited_for_and_messages_are_no_columns(monitor):
+    lines = ["boot=1", *["key:a, value:1"] * 400]
+    runner = TextRunner(monitor, print, channels=["a", "b", "c"])
+    runner.answer_many([line.encode() for line in lines])
+    with pytest.raises(InputError, match=r"no column 'b'.* It has: value"):
+        runner.finish()
+
+
 def test_a_wrong_baud_rate_and_a_channel_that_stays_away_are_pointed_out(monitor):
     notes = []
     runner = TextRunner(monitor, notes.append)
@@ -357,10 +404,19 @@ def test_a_wrong_baud_rate_and_a_channel_that_stays_away_are_pointed_out(monitor
     assert len(notes) == 2 and "baud" in notes[0] and "Waiting. It has no column 'az'" in notes[1]
 
 
-def test_a_garbled_stamp_costs_one_sample(monitor, signals, apply):
+@pytest.mark.parametrize("stamp", ["44.99", ".99"])
+def test_a_garbled_stamp_costs_one_sample(monitor, signals, apply, stamp):
     lines = as_lines(signals)
-    lines[500] = "4" + lines[500]
+    lines[500] = lines[500].replace("4.99", stamp, 1)
     same(live(monitor, lines)[0][500:], apply(lines)[500:])
+
+
+def test_garbled_numbers_among_the_first_lines_stop_nothing(monitor, signals, expected):
+    lines = as_lines(signals[:600], "{ms},{x},{y},{z}", [])
+    lines[3], lines[30] = "-" + lines[3], lines[30] + "e99"
+    same(live(monitor, lines)[0][40:, 0], expected[40:600, 0])
+    lines = stamped([0, 0.01, 0.02, 0.093, 0.04, 0.12, 0.06, *np.arange(7, 40) / 100], signals)
+    assert len(live(monitor, lines)[0]) == 40
 
 
 def test_a_clock_that_turns_over_goes_on(monitor, signals, expected):
@@ -382,8 +438,8 @@ def test_another_rate_is_resampled_as_apply_does(monitor, apply, period):
 
 
 def test_a_pause_does_not_hide_another_rate(monitor, signals):
-    lines = as_lines(signals, period=5)
-    assert "200 Hz" in live(monitor, [*lines[:30], *lines[330:]])[1].rpartition("come at")[2]
+    lines = as_lines(signals, period=9)
+    assert "111.1 Hz" in live(monitor, [*lines[:30], *lines[400:]])[1].rpartition("come at")[2]
 
 
 def test_a_first_stamp_since_1970_shows_its_unit(monitor):
@@ -408,6 +464,13 @@ def test_no_value_is_made_up_across_an_angles_seam():
     assert abs(np.sin(np.delete(error, seam) / 2)).max() < 0.03
 
 
+def test_nor_is_one_made_up_there_at_another_rate():
+    angle = (np.arange(6000)[:, None] / 14 + np.pi) % (2 * np.pi) - np.pi
+    monitor = rf.Monitor(rf.GuidedFilter(100, cutoff=5).fit(pl.DataFrame(angle[::2], ["yaw"])))
+    rows, _ = live(monitor, [f"yaw:{x}" for x in angle[:800, 0]], rate=200)
+    assert abs(np.sin((rows[:, 1] - angle[:800, 0]) / 2)).max() < 0.1
+
+
 def test_a_loops_command_that_answers_its_own_row_is_taken_a_row_later():
     reading, sent = BALANCER.record().log[:, :2].T
     log = pl.DataFrame({"tilt": reading[:-1], "motor": sent[1:]})
@@ -423,6 +486,11 @@ def test_bursts_are_not_taken_for_another_rate(monitor, signals, expected, uneve
     lines = [f"{t:.3f},{x},{y},{z}" for t, (x, y, z) in zip(stamps, signals.tolist(), strict=False)]
     rows, _ = live(monitor, ["time,ax,ay,az", *lines])
     same(rows[right_from:, 1:], expected[right_from:600, 1:])
+
+
+def test_the_first_bursts_are_not_taken_for_a_clock_that_keeps_no_rate(monitor, signals, expected):
+    stamps = np.append(0, np.cumsum([1, 1, 2.5, 57.8, 0.5, 1, 0.5, 49, *[1, 1, 1, 1, 46] * 20])) / 1000
+    same(live(monitor, stamped(stamps, signals))[0][:, 1:], expected[: len(stamps), 1:])
 
 
 def test_other_units_and_a_missing_clock_are_pointed_out(monitor, signals):

@@ -2,6 +2,7 @@ from dataclasses import replace
 from math import isnan, nan
 
 import numpy as np
+import pytest
 
 from reafference.core.channels.kinds import Kinds
 from reafference.core.inputs import Inputs
@@ -34,6 +35,11 @@ def test_the_busiest_leads_and_a_constant_channel_is_not_waited_for():
     assert samples(messages, ("sensor", "sensor", "constant"))[-2:] == [[3, 2, 7], [4, 2, 7]]
 
 
+def test_a_line_that_is_lost_in_the_first_turn_does_not_change_who_leads():
+    messages = [(0, nan, 0), *((c, nan, k) for k in range(1, 4) for c in (0, 1))]
+    assert samples(messages) == [[1, 1], [2, 2], [3, 3]]
+
+
 def test_of_two_at_one_rate_the_last_leads_unless_each_has_its_own_stamps():
     def in_turns(delay):
         return [(c, k + c * delay, k) for k in range(3) for c in (0, 1)]
@@ -42,9 +48,10 @@ def test_of_two_at_one_rate_the_last_leads_unless_each_has_its_own_stamps():
     assert samples(in_turns(0.1)) == [[0, 0], [1, 0], [2, 1]]
 
 
-def test_a_channel_that_only_stepped_in_training_never_sets_the_pace():
+@pytest.mark.parametrize("kind", ["stepping", "held"])
+def test_a_channel_that_stepped_or_was_held_in_training_never_sets_the_pace(kind):
     messages = [(0, nan, 1), *((1, nan, k) for k in range(9)), (0, nan, 2)]
-    assert samples(messages, ("sensor", "stepping")) == [[1, 0], [2, 8]]
+    assert samples(messages, ("sensor", kind)) == [[1, 0], [2, 8]]
 
 
 def test_a_controller_gets_an_output_before_its_first_command():

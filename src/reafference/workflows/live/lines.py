@@ -59,7 +59,7 @@ class LineParser:
 
         Where a word says whose row it is, the values also stand as ``word/name``.
         """
-        if self._plain and "_" not in line:  # Most lines are plain numbers, and cost little.
+        if self._plain:  # Most lines are plain numbers, and cost little.
             with suppress(ValueError):
                 cells = line.split(self._plain.strip(" ") or None)
                 return dict(zip(self._names, map(float, cells), strict=True))

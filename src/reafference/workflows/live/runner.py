@@ -11,10 +11,9 @@ from reafference.alarms.monitor import Monitor
 from reafference.core.channels.sizes import MOTION_LAGS
 from reafference.errors import require_positive
 from reafference.filters.loop.model import LoopModel
-from reafference.logs.clock.grid import SAME_RATE, find_grid, longest_fill
-from reafference.logs.clock.grid import jump_limits
+from reafference.logs.clock.grid import SAME_RATE, find_grid, jump_limits, longest_fill
 from reafference.numerics.arrays import Floats
-from reafference.workflows.live.recording import LONGEST_PAUSE, Recording, UnevenRecording
+from reafference.workflows.live.clocks import LONGEST_PAUSE, EvenClock, UnevenClock
 from reafference.workflows.live.samples import Mended, Resampled, Stepper
 
 Note = Callable[[str], None]
@@ -62,7 +61,7 @@ class Runner:
 
     @property
     def n_lost(self) -> int:
-        return self._recording.n_lost
+        return self._clock.n_lost
 
     def restart(self, rate: float | None) -> None:
         """Forget all samples, and expect new ones at this `rate`, or else at the model's."""
@@ -79,7 +78,7 @@ class Runner:
         self._n_samples += 1
         self._times.append(time)
         self._samples.append(sample)
-        self._recording.step(time, sample)
+        self._clock.step(time, sample)
 
     def run(self, times: Floats, samples: Floats) -> Floats:
         """What `step` gives for each sample, with even stretches taken as one block."""
@@ -100,19 +99,19 @@ class Runner:
 
     def _run_on(self, times: Floats, samples: Floats, outputs: Floats) -> None:
         """Go on from the first of these samples, which has been taken."""
-        recording, stamps, rows = self._recording, times.tolist(), samples.tolist()
-        periods, whole = np.diff(times) * recording.rate, np.isfinite(samples.sum(axis=1))
+        clock, stamps, rows = self._clock, times.tolist(), samples.tolist()
+        periods, whole = np.diff(times) * clock.rate, np.isfinite(samples.sum(axis=1))
         is_odd = (periods <= 0.5) | (periods > 1.5) | ~whole[1:] | ~whole[:-1]
         stops, row = [len(times), *(np.flatnonzero(is_odd)[::-1] + 1).tolist()], 1
         while row < len(times):
             if stops[-1] < row:
                 stops.pop()
             is_long = stops[-1] - row >= SHORTEST_BLOCK
-            if is_long and isinstance(recording, Recording) and not recording.unsettled:
+            if is_long and isinstance(clock, EvenClock) and not clock.unsettled:
                 block, row = slice(row, stops[-1]), stops[-1]
-                outputs[block] = recording.run(times[block], samples[block])
+                outputs[block] = clock.run(times[block], samples[block])
             else:
-                recording.step(stamps[row], rows[row])
+                clock.step(stamps[row], rows[row])
                 outputs[row] = self.output
                 row += 1
         self._n_samples += len(times) - 1
@@ -126,11 +125,9 @@ class Runner:
         if abs(ratio - 1) > SAME_RATE:
             model = Resampled(self._stepper, ratio, self._limits)
         mended = Mended(model, longest_fill(rate if rate > 0 else 1), self._limits)
-        self._recording = (
-            UnevenRecording(mended, rate, self._limits) if uneven else Recording(mended, rate)
-        )
+        self._clock = UnevenClock(mended, rate, self._limits) if uneven else EvenClock(mended, rate)
         for stamped in zip(self._times, self._samples, strict=True):
-            self._recording.step(*stamped)
+            self._clock.step(*stamped)
 
     def _review(self) -> None:
         self._next_review = min(4 * self._n_samples, self._n_samples + _WINDOW)
@@ -154,12 +151,12 @@ class Runner:
                 self._note(f"The samples come at {rate:.4g} Hz, the model runs at {own:.4g} Hz.")
             self._retake(rate, uneven)
         if not uneven and abs(grid.rate / rate - 1) < SAME_RATE:
-            self._recording.rate = grid.rate
+            self._clock.rate = grid.rate
 
     def _review_units(self) -> None:
         """The full check takes many samples' time, so it runs only on suspicion, and aside."""
         values, lag = np.array(self._samples), MOTION_LAGS[-1]
-        values = values[np.isfinite(values).all(axis=1)]
+        values = values[(np.abs(values) < 1e30).all(axis=1)]  # Neither missing nor garbled.
         if 2 * len(values) < _WINDOW or self._inputs.motion is None:
             return
         with np.errstate(all="ignore"):

@@ -54,7 +54,7 @@ class Sources:
                 self._sample[column] = value
             self._counts[column] += 1
         pacing = self._pacing & self.unheard & set(columns)
-        if pacing and (self.pace is None or self._counts[self.pace] == 1):
+        if pacing and (self.pace is None or self._counts[self.pace] < 3):
             # Of sources that take turns the last must lead, or each sample would be half stale.
             # But if each has stamps of its own, then the first channel's does, as in a log.
             has_own_stamps = abs(time - self._first_time) > 0
@@ -62,6 +62,8 @@ class Sources:
                 self.elect(min(pacing), columns)
                 self._first_time = time
         self.unheard.difference_update(columns)
+        if not self.unheard:
+            self._counts = [0] * self._n_channels  # All is joined next, and counted then.
 
     def take_whole(self, n_samples: int, last: list[float]) -> None:
         """Count samples that had every channel."""
@@ -94,7 +96,7 @@ class Sources:
         for column in columns:
             self._counts[column] += 1
         if self.pace is not None and self.pace not in columns:
-            enough = 1.25 * self._counts[self.pace] + 0.25 * self._n_whole + 1
+            enough = 1.25 * self._counts[self.pace] + 0.25 * self._n_whole + 2
             if busier := [c for c in columns if self._counts[c] > enough and c in self._pacing]:
                 self.elect(busier[0], columns)
 

@@ -170,24 +170,19 @@ class TextRunner:
             sample = self._sources.join(columns, time, values)
         else:  # A sample that has lost all values, unless the row is another sensor's.
             is_own = filled <= self._filled | {match.clock}
-            sample = (
-                self._blank if is_own and self._sources.pace in (*match.columns, None) else None
-            )
+            leads = self._sources.pace in (*match.columns, None)
+            sample = self._blank if is_own and leads else None
         if sample is None:
             return b""
         if columns:
             self._filled = filled & (self._filled or filled)
         if len(self._first) < N_SETTLING:
             sample = self._settle(line, row, match, sample)
-        elif not self._template and len(columns) == len(sample):
-            self._learn_template(line, row, match)
-        return self._step(row.get(match.clock or "", math.nan), sample)
-
-    def _learn_template(self, line: bytes, row: Row, match: Match) -> None:
-        if not (self._matcher.whose or self._parser.fraction):
+        elif not self._template and len(columns) == len(sample) and not self._parser.fraction:
             self._has_clock = match.clock is not None
             keys = [match.clock or match.keys[0], *match.keys]
             self._template, self._groups = line_template(line, row, keys) or (None, [])
+        return self._step(row.get(match.clock or "", math.nan), sample)
 
     def _settle(self, line: bytes, row: Row, match: Match, sample: list[float]) -> list[float]:
         """Learn the clock from the first samples, and run those again if it reads otherwise."""

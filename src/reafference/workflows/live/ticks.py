@@ -40,7 +40,7 @@ class Ticks:
 
     def settle(self, ticks: float) -> bool:
         """Learn from one of the first stamps. Returns whether earlier ones now read otherwise."""
-        if math.isnan(ticks) or len(self._units) == 1:
+        if not math.isfinite(ticks) or len(self._units) == 1:
             return False
         self._first.append(ticks)
         before = self.per_second, self._origin, self.advances
@@ -48,8 +48,9 @@ class Ticks:
         rises, counts = steps[steps > 0], not len(steps) or middle(steps) == 1
         if not self._units:
             self.advances = counts
-        elif len(steps):  # The first stamp may have lost digits.
-            self.advances = self._is_sure or bool(len(rises) and np.all(steps[1:] >= 0))
+        elif len(steps):
+            is_even = np.mean(abs(steps - middle(steps)) < middle(steps) / 4) > 0.7  # But for one.
+            self.advances = self._is_sure or bool(is_even or (len(rises) and steps.min() >= 0))
             self.is_count = counts and abs(math.log(self.rate / 1000)) > 0.3
         if self.is_count or not self.advances:
             self.per_second, self._origin = self.rate, self._first[0] if self.advances else 0.0
@@ -61,7 +62,7 @@ class Ticks:
 
     def seconds(self, ticks: float) -> float:
         """The time of the next line. One whose stamp is NaN comes a period after the last."""
-        if not (ticks >= self._last and self.advances):
+        if not (self._last <= ticks < math.inf and self.advances):
             ticks = self._carried_on(ticks)
         self._last = ticks
         return (ticks + self._turned - self._origin) / self.per_second
@@ -69,18 +70,18 @@ class Ticks:
     def many_seconds(self, ticks: Floats) -> Floats:
         if np.isnan(ticks).all() or not self.advances:
             ticks = self._last + np.arange(1, len(ticks) + 1) * (self.per_second / self.rate)
-        if not np.all(np.diff(ticks, prepend=self._last) >= 0):
+        if not (np.isfinite(ticks).all() and np.all(np.diff(ticks, prepend=self._last) >= 0)):
             return np.array(list(map(self.seconds, ticks.tolist())))
         self._last = ticks.item(-1)
         return (ticks + self._turned - self._origin) / self.per_second
 
     def _carried_on(self, ticks: float) -> float:
         period = self.per_second / self.rate
-        if math.isnan(ticks) or not self.advances:
+        if not (math.isfinite(ticks) and self.advances):
             return self._origin if math.isnan(self._last) else self._last + period
         turns = (min(self._last + 1, _SHORT_TURN), 2**8, *TURNS) if self.is_count else TURNS
         turn = next((turn for turn in turns if turn > self._last), math.inf)
-        if self.per_second > 1 and ticks + turn - self._last < 8 * period:
+        if ticks + turn - self._last < 8 * period:
             self._turned += turn
         return ticks
 

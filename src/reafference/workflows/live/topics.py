@@ -63,7 +63,7 @@ class Topic:
         self.name, self.channels, self._kind, self._types = name, channels, kind, types
         self.found: dict[int, str] = {}
         self.fields: list[str] = []
-        self.n_messages = self._n_shapes = 0
+        self.n_messages = 0
         self._readings: deque[Reading] = deque(maxlen=64)
 
     def reading(self, raw: bytes) -> Reading:
@@ -76,12 +76,8 @@ class Topic:
         values = channel_values(self.name, places.message)
         offsets = {name: value for name, value in values.items() if isinstance(value, int)}
         self.fields = list(flattened(places.message, vars))
-        self._n_shapes += 1
-        # A search by other spellings is slow, so it is made ever more rarely.
-        is_thorough = self._n_shapes < 64 or self._n_shapes.bit_count() == 1
-        for column, channel in self.channels.items():
-            is_sought = column not in self.found and (is_thorough or channel in offsets)
-            if is_sought and (name := find_column(channel, {name: name for name in offsets})):
+        for column in self.channels.keys() - self.found.keys():
+            if name := find_column(self.channels[column], {name: name for name in offsets}):
                 self.found[column] = name
         present = [c for c in self.channels if offsets.get(self.found.get(c, ""), -1) >= 0]
         self._readings.appendleft(Reading(places, {c: offsets[self.found[c]] for c in present}))

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from reafference.logs.clock.grid import count_missing, longest_fill
-from reafference.numerics.arrays import Bools, Floats
+from reafference.numerics.arrays import Floats
 from reafference.workflows.live.samples import Mended, Resampled, Undo
 
 LONGEST_PAUSE = 2.5  # s. Stamps that come in bursts can stand further apart than a dropout.
@@ -34,7 +34,7 @@ class _Arrival:
     undo: Undo | None = None
 
 
-class Recording:
+class EvenClock:
     """Fills dropouts, and starts afresh after a long gap, in samples at `rate`: NaN if unknown.
 
     Only the samples after a long step show whether some were lost, or merely late. So the model
@@ -74,13 +74,15 @@ class Recording:
         return self._model.run(samples)
 
     def _step_with_care(self, time: float, sample: list[float], periods: float) -> None:
-        is_even = not 0 <= (time - self._last_burst) * self.rate < _DOUBT
+        is_even = not abs(time - self._last_burst) * self.rate < _DOUBT
         if is_even and periods == 0 and sample == self._sample:
             return  # A row written twice.
         if instead := self._correction(time, sample, periods, is_even):
             self._stamps.pop()
             self.unsettled = self.unsettled[:-1]
             self._gaps = [gap for gap in self._gaps if gap in self.unsettled]
+            for gap in self._gaps:
+                gap.age -= 1
             for stamped in instead:
                 self.step(*stamped)
             return
@@ -90,7 +92,7 @@ class Recording:
         self.unsettled.append(arrival)
         earlier = (self._stamps[-2] - self._stamps[-3]) * self.rate
         revised = self._judge_gaps(periods, earlier)
-        if _is_jump(periods, self.rate):
+        if periods < -_MOST_BACK or periods > max(LONGEST_PAUSE * self.rate, 10):
             arrival.missing = math.inf
         elif periods + min(1, earlier) < 1.1:  # A whole period has been made up.
             self._last_burst = time
@@ -121,7 +123,7 @@ class Recording:
         if last.undo and (periods < -_MOST_BACK or last.time < before):  # A garbled stamp.
             last.undo()
             return [((before + time) / 2, [math.nan] * len(sample)), (time, sample)]
-        if last.undo and is_even and periods < -0.5:  # The two have changed places.
+        if last.undo and periods < -0.5:  # The two have changed places.
             last.undo()
             return [(time, sample), (last.time, last.sample)]
         return []
@@ -145,9 +147,8 @@ class Recording:
     def _count(self, gap: _Arrival) -> float:
         stamps = np.array(list(islice(reversed(self._stamps), gap.age + gap.reach + 2))[::-1])
         stamps = stamps[~np.isnan(stamps)]
-        jumps = np.flatnonzero(_is_jump(np.diff(stamps) * self.rate, self.rate))
         late = np.array([len(stamps) - gap.age - 2])
-        missing = count_missing(stamps, jumps, late, 1 / self.rate).item()
+        missing = count_missing(stamps, late[:0], late, 1 / self.rate).item()
         return missing if missing <= longest_fill(self.rate) else math.inf
 
     def _take_from(self, first: _Arrival) -> None:
@@ -166,7 +167,7 @@ class Recording:
             self._model.step(arrival.sample)
 
 
-class UnevenRecording:
+class UnevenClock:
     """Samples that keep no rate. The model takes them as they are at even times, at `rate`."""
 
     n_lost = 0
@@ -182,7 +183,3 @@ class UnevenRecording:
             self._time = time
         self._time = max(time, self._time)
         self._model.step(sample, max(periods, 0))
-
-
-def _is_jump(periods: float | Floats, rate: float) -> bool | Bools:
-    return (periods < -_MOST_BACK) | (periods > max(LONGEST_PAUSE * rate, 10))
