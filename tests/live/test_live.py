@@ -16,7 +16,16 @@ from reafference.sim.loops import BALANCER
 from reafference.workflows.live.runner import Runner
 from reafference.workflows.live.text import TextRunner, answer_lines
 
-FAULTS = ["", "{other}", "{line}\n{line}", "9{line}", "{line},1", "{line}e999", "1e999{line}", "Battery low"]
+FAULTS = [
+    "",
+    "{other}",
+    "{line}\n{line}",
+    "9{line}",
+    "{line},1",
+    "{line}e999",
+    "1e999{line}",
+    "Battery low",
+]
 
 
 def live(monitor, lines, **options):
@@ -158,7 +167,7 @@ def test_after_broken_lines_the_values_are_applys(monitor, signals, apply, head)
 
 def test_messages_that_look_like_a_table_do_not_end_labelled_lines(monitor, signals, expected):
     lines = as_lines(signals[:100], "ax:{x} ay:{y} az:{z}", [])
-    rows, _ = live(monitor, [*lines[:50], "motor fault", *["3 17"] * 4, *lines[50:]])
+    rows, _ = live(monitor, [*lines[:50], "motor fault", *["3 17"] * 4, "ay", "0.9", *lines[50:]])
     same(rows[rows[:, -1] >= 0], expected[:100])
 
 
@@ -489,7 +498,9 @@ def test_bursts_are_not_taken_for_another_rate(monitor, signals, expected, uneve
 
 
 def test_the_first_bursts_are_not_taken_for_a_clock_that_keeps_no_rate(monitor, signals, expected):
-    stamps = np.append(0, np.cumsum([1, 1, 2.5, 57.8, 0.5, 1, 0.5, 49, *[1, 1, 1, 1, 46] * 20])) / 1000
+    stamps = (
+        np.append(0, np.cumsum([1, 1, 2.5, 57.8, 0.5, 1, 0.5, 49, *[1, 1, 1, 1, 46] * 20])) / 1000
+    )
     same(live(monitor, stamped(stamps, signals))[0][:, 1:], expected[: len(stamps), 1:])
 
 

@@ -47,6 +47,7 @@ class LineParser:
         self.rate: float | None = None
         self.n_headers, self.has_sources = 0, False
         self.fraction = ""
+        self._keeps_labels = False
         self._above: list[str] = []
         self._layout: Layout | None = None
         self._units: dict[str, str] = {}
@@ -66,7 +67,8 @@ class LineParser:
         line = line.strip("\ufeff\0\r\n").replace("−", "-").replace("\r", "")
         # The first lines may be cut, or a boot banner with labels.
         share = named_share([line])
-        if not (self._n_alike >= 3 and (self._layout or share)) and not self._lay_out(line):
+        is_settled = self._n_alike >= 3 and (self._layout or share)
+        if not (is_settled or self._keeps_labels or self._lay_out(line)):
             return None
         if self._layout and share > 0.5:
             return None
@@ -85,6 +87,10 @@ class LineParser:
         sources = [x for name, x in words.items() if isnan(row[name]) and not MISSING.match(x)]
         self.has_sources = bool(sources)
         return row | {f"{source}/{name}": row[name] for source in sources for name in row}
+
+    def confirm(self) -> None:
+        """The last row was a sample. If it had labels, no later fragment may start a table."""
+        self._keeps_labels = not self._layout
 
     def _find_clock(self, row: dict[str, float], words: dict[str, str]) -> None:
         called = (x for n, x in enumerate(row) if x in words or is_called_time(x, n == 0))

@@ -61,7 +61,6 @@ class TextRunner:
         self._first: list[tuple[float, list[float]]] = []
         self._n_lines = self._n_garbled = self._n_headers = 0
         self._match, self._n_alike = Match((), [], None, False), 0  # Of the last rows.
-        self._own_key, self._is_foreign = "", False  # Whether they are of another table.
         self._template: re.Pattern[bytes] | None = None
         self._groups: list[int] = []  # Of the clock and each channel. Without a clock, a dummy.
         self._has_clock, self._time = False, 0.0
@@ -118,8 +117,9 @@ class TextRunner:
             self._wait(text)
         row = self._parser.feed(text)
         # A board's messages can pass for a short table, whose layout must then be dropped.
-        if not row and self._is_foreign and (self._first or self._n_alike < _SHORTEST_TABLE):
-            self._parser, self._is_foreign, self._n_headers = LineParser(), False, 0
+        is_foreign = not (self._first or self._match.columns)
+        if not row and is_foreign and 0 < self._n_alike < _SHORTEST_TABLE:
+            self._parser, self._n_alike, self._n_headers = LineParser(), 0, 0
             row = self._parser.feed(text)
         if row:
             return self._answer_row(line, row)
@@ -150,7 +150,8 @@ class TextRunner:
     def _answer_row(self, line: bytes, row: Row) -> bytes:
         match, sources = self._matcher.match(row, self._parser.clock), self._sources
         self._match, self._n_alike = match, self._n_alike + 1 if match is self._match else 1
-        self._is_foreign = not match.columns and next(iter(row)) != self._own_key
+        if match.columns and not match.by_position:
+            self._parser.confirm()
         if not sources.unheard:
             return self._answer_match(line, row, match)
         self._seen.update(row.keys() if len(self._seen) < MOST_WAITING else ())
@@ -189,7 +190,7 @@ class TextRunner:
         ticks = row.get(match.clock or "", math.nan)
         if is_new := not self._first or bool(match.clock and not self._has_clock):
             self._begin(line, row, match)
-        if self._n_lines == 1 and match.keys[0] == self._own_key and is_made_up(self._own_key):
+        if self._n_lines == 1 and match.keys[0] == next(iter(row)) == "column_1":
             column = match.columns[0]
             mean, std = self._inputs.mean[column], self._inputs.std[column]
             if abs(sample[column] - mean) > _CUT_SPREADS * std:
@@ -211,7 +212,7 @@ class TextRunner:
 
     def _begin(self, line: bytes, row: Row, match: Match) -> None:
         clock, is_called_time = match.clock or "", match.clock == self._parser.clock
-        self._own_key, self._has_clock = next(iter(row)), bool(clock)
+        self._has_clock = bool(clock)
         self._rate = self._rate or self._parser.rate
         rate = self._rate or self._inputs.rate or 100
         if not clock or (is_called_counter(clock) and not is_called_time and not self._clock):
