@@ -158,7 +158,7 @@ def _links(whole: Moments, lags: Lags, judged: Judged) -> Bools:
     correlations = abs(whole.covariance[:n] / std[:n, None] / std).reshape(n, -1, n)
     by_chance = 4 * np.sqrt(np.diff(lags.edges) / (lags.stride * max(whole.count, 1)))
     is_related = (correlations > by_chance.clip(*UNRELATED)[:, None]).any(axis=1)
-    np.fill_diagonal(is_related, False)
+    is_related = is_related & ~np.eye(n, dtype=bool)
     is_alone = judged.is_loose & ~(is_related | is_related.T).any(axis=0)
     return np.tile(np.outer(~is_alone, ~is_alone) | np.diag(is_alone), (lags.n_boxes,) * 2)
 
