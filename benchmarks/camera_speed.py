@@ -72,7 +72,7 @@ def timed(scene, width, count):
 def run():
     cv2.setNumThreads(1)
     scene = cv2.imread(str(shared_data() / "vision/forest.jpg"))
-    rows = [timed(scene, width, N_FRAMES) for width in (128, 160, 224, 320, 640)]
+    rows = [timed(scene, width, N_FRAMES) for width in (64, 128, 160, 224, 320, 640)]
     header = ["Size", "Our step, ms", "The peer's, ms", "Times faster"]
     header += ["Its flow and homography alone, ms", "Times faster"]
     yield Table([*header, f"Fit of {N_FRAMES:,} frames, s", "Of their playing time at 30 Hz"], rows)

@@ -81,9 +81,17 @@ def one_frame(scene):
     sparse, low_rank = (model().fit(before, after, commands) for model in MODELS.values())
     matrix, dense = sparse.predictors_[0], sparse.predictors_[0].toarray()
     S, M, P = low_rank.sensory_fields_, low_rank.motor_fields_, low_rank.predictors_
+    matrices = dict(zip(map(tuple, sparse.actions_.tolist()), sparse.predictors_, strict=True))
+
+    def same_job():
+        """A checked frame and its command in, and a frame out."""
+        checked = np.asarray_chkfinite(frame)
+        return (matrices[tuple(command.tolist())] @ checked.ravel()).reshape(checked.shape)
+
     calls = {
         "Sparse, frozen model": lambda: sparse.model_.predict(frame, command),
         "Sparse, estimator": lambda: sparse.predict(frame, command),
+        "Its matrix in SciPy, looked up, on a checked frame": same_job,
         "Its matrix in SciPy, with no checks and no look-up": lambda: matrix @ flat,
         "Its matrix in NumPy, dense": lambda: dense @ flat,
         "Low rank at 64, frozen model": lambda: low_rank.model_.predict(frame, command),

@@ -3,6 +3,8 @@ import pytest
 
 import reafference as rf
 from reafference.forward.commands import is_discrete
+from reafference.forward.sparse.problem import Problem
+from reafference.forward.sparse.resolution import Probe, place_knots
 from reafference.sim.retina import SMALL_ACTIONS, Retina, load_scene, random_actions
 
 SCENE, RETINA = load_scene(), Retina.grid(9)
@@ -81,3 +83,25 @@ def test_a_corner_that_was_never_visited_still_predicts_a_frame():
     before, after, commands = range_finder(600, 0)
     model = rf.SparseForwardModel(n_knots=5).fit(before + 50, after + 50, commands[:, [0, 0]])
     assert model.predict(np.full(48, 60.0), [-1, 1]) == pytest.approx(60, rel=0.05)
+
+
+def test_knots_get_past_a_bad_count_and_stop_where_they_gain_next_to_nothing():
+    class Known(Probe):
+        def error(self, space):
+            return {1: 1, 3: 1.2, 5: 0.5, 7: 0.499}.get(space.shape[0], 0.498)
+
+    before, after, commands = range_finder(600, 0)
+    assert Known(before, after, commands[:, :1], 1, None).best_knots().shape == (5,)
+
+
+def test_knots_are_dense_where_the_commands_are_and_leave_no_wide_gap():
+    (knots,) = place_knots(np.linspace(-1, 1, 999)[:, None] ** 5, [5]).axes
+    assert 0.2 < knots[3] < 0.3
+
+
+def test_a_knot_is_spared_the_samples_that_hardly_count():
+    commands = random_actions(3000)
+    problem = Problem(commands, commands, commands, place_knots(commands, [3] * 4), None)
+    shares = problem.shares()
+    assert sum(len(share.rows) for share in shares) < 0.6 * problem.corners[0].size
+    assert sum(share.weights.sum() for share in shares) > 0.9 * len(commands)

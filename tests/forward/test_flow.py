@@ -160,6 +160,12 @@ def test_a_robot_that_coasts_is_not_held_to_the_limits_of_rest(model, new):
     assert streamed(strict, seen(idle), idle)[1][1:].all()
 
 
+def test_a_robot_that_is_stuck_under_one_command_predicts_no_change(model, new):
+    stream, frame = model.stream(), new[0][0]
+    predicted = [stream.step(frame, [3, 3]) for _ in range(3)]
+    np.testing.assert_array_equal(predicted[-1], frame)
+
+
 def test_a_stream_warns_of_frames_in_other_units(model, new):
     with pytest.warns(UserWarning, match="between 0 and 1"):
         model.stream().step(new[0][0] / 255, new[1][0])
@@ -189,6 +195,7 @@ def test_its_own_arm_is_predicted_and_no_alarm_but_an_intruder_is():
     assert streamed(robot, frames, targets)[1][30]
     # Once the arm rests, its own place is watched as closely as any other.
     frames, targets = frames[:1].repeat(20, axis=0), targets[:1].repeat(20, axis=0)
+    assert (robot.model_.limits.resting < 0.8 * robot.model_.limits.driven.max(axis=(1, 2))).all()
     frames[16:, 14:24, 10:20] ^= 32
     assert np.flatnonzero(streamed(robot, frames, targets)[1])[0] == 16
 
@@ -333,6 +340,10 @@ def test_bad_input_is_named(model, new):
         (lambda: model.stream().step(frames[0], [1, 2, 3]), "of 2 values"),
         (lambda: model.stream().step(frames[0], [1, np.nan]), "NaN"),
         (lambda: model.surprise(frames, frames[1:], commands), "after has shape"),
+        (
+            lambda: replace(model, fields=replace(model.fields, fields=model.fields.fields[:2])),
+            "do not fit",
+        ),
         (lambda: model.predict(frames, commands[1:]), "60 frames but 59"),
     ]:
         with pytest.raises(rf.InputError, match=message):

@@ -6,7 +6,7 @@ import pytest
 
 from reafference.forward.flow.blend import UNMOVED, fit_blend, flow_parts
 from reafference.forward.flow.dense import dense_flow
-from reafference.forward.flow.dynamics_fit import (
+from reafference.forward.flow.dynamics import (
     MotionRecord,
     expected_strengths,
     find_code,

@@ -5,6 +5,7 @@ import pytest
 
 import reafference as rf
 from reafference.forward.geometry import centres, explained_share, motion_arrows
+from reafference.forward.low_rank import refinement
 from reafference.sim.retina import SMALL_ACTIONS, Retina, load_scene
 
 RETINA = Retina.grid(9).shuffled()
@@ -122,3 +123,10 @@ def test_a_bad_parameter_is_named(change, cause):
     model = low_rank(max_iter=0).fit(*TRAIN)
     with pytest.raises(rf.InputError, match=cause):
         model.set_params(**change).fit(*TRAIN)
+
+
+def test_refinement_slows_down_at_each_plateau(monkeypatch):
+    rates, step = [], refinement._adam_step
+    monkeypatch.setattr(refinement, "_adam_step", lambda *a: (rates.append(a[4]), step(*a)))
+    low_rank().fit(*TRAIN)
+    assert rates[-3] < 0.5 * rates[30]

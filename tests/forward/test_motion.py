@@ -158,3 +158,23 @@ def test_frames_on_a_far_smaller_scale_are_reported():
     detector = MotionDetector().fit(255 * before, 255 * after, commands)
     with pytest.warns(UserWarning, match="same units"):
         detector.alarm(before[0], after[0], commands[0])
+
+
+def test_what_a_brighter_frame_loses_to_saturation_is_no_surprise(detector, calm):
+    before, after, commands = calm
+    saturated = np.minimum(1.8 * after, 1.8 * np.quantile(after, 0.85, (1, 2), keepdims=True))
+    assert detector.alarm(before, saturated, commands).mean() < 0.05
+
+
+def test_few_samples_of_each_action_keep_the_false_alarm_rate(scene):
+    retina, actions = Retina.grid(12), SMALL_ACTIONS[::2]
+    detector = MotionDetector(false_alarm_rate=0.02).fit(*retina.sample(scene, actions, 12))
+    assert detector.alarm(*retina.sample(scene, actions, 20, seed=1)).mean() < 0.05
+
+
+def test_a_pixel_that_never_errs_is_not_trusted_far_beyond_the_others():
+    before, after, commands = skin(600, 40, 0)
+    after[:, 0] = np.where(commands == "cw", before[:, -1], before[:, 1])
+    after[:, 1:] += np.random.default_rng(1).normal(0, 0.3, (600, 39))
+    spreads = MotionDetector(ignore_brightness=False).fit(before, after, commands).model_.spreads
+    assert 0.05 < spreads[0, 0] / spreads[0, 1] < 0.2

@@ -65,3 +65,10 @@ def test_chunks_hold_each_row_once_beside_rows_of_its_cell(continuous, size, see
     assert sorted(chunks[chunks >= 0]) == sorted(rows)
     for chunk in chunks:
         assert len(np.unique(samples.corners[0][chunk[chunk >= 0]], axis=0)) == 1
+
+
+def test_a_batch_takes_its_actions_from_all_over_the_grid():
+    commands = np.arange(100.0).repeat(4)[:, None]
+    flat = Problem(commands, commands, commands, Actions(commands[::4]), None)
+    first = chunk_rows(flat, np.arange(400), 4)[:10, 0] // 4
+    assert np.diff(np.sort(first)).max() < 25 and np.ptp(first) > 70

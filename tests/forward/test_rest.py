@@ -6,7 +6,10 @@ import pytest
 import reafference as rf
 from reafference.forward.camera.evidence import CameraRecipe
 from reafference.forward.camera.fit import fit_camera
+from reafference.forward.camera.model import CameraHealth
+from reafference.forward.commands import CommandCode
 from reafference.forward.pairing.footage import Footage
+from reafference.forward.sparse.rest import resting_options
 from reafference.sim.retina import Retina, load_scene
 
 SCENE, RETINA = load_scene(), Retina.grid(10, 8, 3)
@@ -94,3 +97,45 @@ def test_a_fixed_camera_gets_the_flow_model_and_large_turns_the_sparse_one():
     )
     turns = Retina.grid(16).sample(SCENE, [[0, 0, -90, 1], [0, 0, 90, 1]], 50)
     assert fit_camera([Footage.of_triplets(*turns)], CameraRecipe()).name == "Sparse model"
+
+
+@pytest.mark.parametrize(("n_places", "n_each"), [(3, 60), (1, 10)])
+def test_a_few_parking_places_or_a_short_stop_are_rest_too(n_places, n_each):
+    stops = [parked(n_each + 1, [100 + 50 * place, 260]) for place in range(n_places)]
+    runs = [*stops, panning(np.full(100, 3.0))]
+    before, after = (np.concatenate([run[part] for run in runs]) for part in np.s_[:-1, 1:])
+    commands = np.r_[np.zeros(n_places * n_each), np.full(99, 3.0)]
+    assert rf.SparseForwardModel().fit(before, after, commands).model_.rest.tolist() == [[0]]
+
+
+def test_a_stick_that_rests_beside_zero_predicts_next_to_no_change():
+    commands = np.random.default_rng(0).choice([-1, 1], 300) * np.linspace(1, 3, 300)
+    model = rf.SparseForwardModel().fit(*rf.transitions(panning(commands), commands, 0))
+    frame = parked(1, [160, 300])[0]
+    near, moving = (np.abs(model.predict(frame, one) - frame).mean() for one in (0.01, 0.4))
+    assert near < 0.1 * moving
+
+
+def test_an_image_with_a_fixed_pattern_needs_no_search_for_its_level():
+    frames = np.random.default_rng(0).random((200, 20)) + np.linspace(0, 0.5, 20)
+    assert [len(resting_options(one, one, 0.25)) for one in (frames, frames - 1)] == [1, 2]
+
+
+@pytest.mark.parametrize(("noise", "kind"), [(0, "camera"), (0.12, "flow")])
+def test_a_tiny_picture_gets_the_sparse_model_only_where_that_clearly_wins(noise, kind):
+    rng = np.random.default_rng(0)
+    commands = rng.choice([-2.0, 2.0], 250)
+    places = np.column_stack([200 + np.cumsum(np.roll(commands, 1)), np.full(250, 250)])
+    frames = Retina.grid(16).view(SCENE, places) + rng.normal(0, noise, (250, 16, 16))
+    fitted = fit_camera([Footage(frames, commands)], CameraRecipe())
+    assert fitted.camera.kind == kind
+
+
+def test_a_camera_that_is_slower_than_its_logger_is_frozen_only_after_more_repeats():
+    code, drives = CommandCode.of([[0.0, 1.0]]), np.ones((90, 1))
+    measured = np.column_stack([np.tile([9, 9, 0], 30), np.full(90, 50)]).astype(float)
+    drives[2::3] = 0.9
+    health, frame = CameraHealth.of(code, drives, measured, True), np.tile([0, 100], 9)
+    assert health.driven(np.array([[0.9]]))
+    assert [health.fault(50, repeats) for repeats in (4, 5)] == [None, "frozen"]
+    assert not health.is_faulty(frame, frame, drives[0])

@@ -42,10 +42,11 @@ def test_a_task_carries_only_its_own_frames():
     np.testing.assert_array_equal(share.before[share.rows], frames[[3, 7]])
 
 
-def test_a_signed_signal_that_fades_is_learned_exactly():
+@pytest.mark.parametrize("model", [rf.SparseForwardModel(), rf.LowRankForwardModel(10, 1)])
+def test_a_signed_signal_that_fades_is_learned_exactly(model):
     before = np.random.default_rng(0).normal(size=(200, 10))
     after = 0.6 * np.roll(before, 1, axis=1)
-    model = rf.SparseForwardModel().fit(before, after, np.zeros(200))
+    model.fit(before, after, np.zeros(200))
     np.testing.assert_allclose(model.predict(before, np.zeros(200)), after, atol=1e-6)
 
 

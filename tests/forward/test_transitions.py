@@ -128,3 +128,20 @@ def test_fast_commands_are_averaged_unless_they_are_discrete():
 def test_bad_input_is_named(changes, message):
     with pytest.raises(InputError, match=message):
         transitions(**{"frames": numbered(20), "commands": np.zeros(20), "delay": 0} | changes)
+
+
+def test_a_dip_is_clear_even_where_the_command_does_not_yet_help():
+    errors = 1.2 - 0.15 * (np.arange(18) == 6) + 0.001 * np.sin(np.arange(18))
+    assert DelayCurve(np.arange(-2, 16), errors).is_clear
+
+
+def test_a_clock_that_is_always_uneven_has_no_gaps():
+    times = np.cumsum(np.tile([30, 30, 60], 10))
+    assert len(transitions(numbered(30), np.zeros(30), 0, times=times).rows) == 29
+
+
+def test_finds_the_delay_of_jumps_far_beyond_a_sensors_neighbours():
+    rng = np.random.default_rng(0)
+    world, steps = gaussian_filter1d(rng.normal(size=9000), 4), rng.choice([-20, 20], 500)
+    found = transitions(world[np.cumsum(np.roll(steps, 4))[:, None] + np.arange(64)], steps)
+    assert found.delay == 3 and found.curve.errors.min() < 0.5

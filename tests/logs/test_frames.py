@@ -234,3 +234,9 @@ def test_a_jpegs_orientation_is_applied(tmp_path):
         Image.fromarray(stored).save(tmp_path / f"{number}.jpg", exif=tags)
     write_log(tmp_path / "log.csv", steering=STEERING[:2])
     np.testing.assert_allclose(read(tmp_path).after[0, [0, -1]], [[255] * 16, [0] * 16], atol=3)
+
+
+def test_a_video_on_unix_time_is_matched_by_it_though_the_counts_agree(tmp_path):
+    video = write_video(tmp_path / "a.nut", FRAMES, range(17 * 10**9, 17 * 10**9 + COUNT))
+    log = write_log(tmp_path / "a.csv", time=1.7e9 - 0.5 + TIMES, steering=STEERING[:COUNT])
+    np.testing.assert_array_equal(read(video, log).commands[:20, 0], STEERING[5:25])

@@ -131,6 +131,15 @@ def test_a_tub_without_its_deleted_records(tmp_path, old):
     assert opened(tub)[0].seconds_apart == pytest.approx(0.05)
 
 
+def test_a_converted_tub_has_no_clock_and_its_sessions_stay_apart(tmp_path):
+    for k in NUMBERS:
+        save(tmp_path / shuffled_name(k), k)
+        record = {"_timestamp_ms": 3 * k + 9 * (k > 4), "_session_id": k > 9}
+        record |= {"cam": shuffled_name(k), "user/angle": steer(k), "user/throttle": 0}
+        (tmp_path / f"record_{k}.json").write_text(json.dumps(record))
+    assert first_frames(tmp_path) == [k for k in NUMBERS[:-1] if k != 9]
+
+
 def write_video(path, numbers, ticks=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:

@@ -62,7 +62,7 @@ def _search(earlier: Floats, later: Floats, guesses: Floats, flows: Floats, way:
             if abs(x - u) + abs(y - v) > OTHER_GUESS:
                 trial = _compare(earlier, later, top, left, np.float64(x), np.float64(y))
                 if trial[0] < CLEARLY_BETTER * best[0]:
-                    best, u, v = trial, x, y
+                    best, u, v = trial, np.float64(x), np.float64(y)
         sum_x, sum_y, xx, xy, yy = _slopes(later, top, left)
         for _ in range(MOST_STEPS):
             pull_x, pull_y = best[2] - best[1] * sum_x, best[3] - best[1] * sum_y

@@ -25,8 +25,8 @@ from reafference.forward.camera.evidence import (
 from reafference.forward.camera.model import CameraHealth, vitals
 from reafference.forward.flow.blend import UNMOVED, fit_blend, flow_parts
 from reafference.forward.flow.dense import dense_flow
-from reafference.forward.flow.dynamics import Dynamics
-from reafference.forward.flow.dynamics_fit import (
+from reafference.forward.flow.dynamics import (
+    Dynamics,
     MotionRecord,
     expected_strengths,
     find_code,
@@ -116,7 +116,6 @@ def _learn(
     driven = health.driven(acting)
     if record.in_order:
         driven = maximum_filter1d(driven, SETTLING, origin=(SETTLING - 1) // 2)
-        driven |= (record.age < SETTLING) & code.targets.any()
     resting = ~driven & (fields.speed(strengths) < COASTING)
     dynamics = fit_dynamics(record, code, delay, training)
 
@@ -154,7 +153,9 @@ def _learn_fields(pairs: Sequence[Run]) -> tuple[FlowFields, tuple[float, float]
     levels = black, white if white > black else black + max(abs(black), 1)
     pictures -= levels[0]
     pictures *= 255 / (levels[1] - levels[0])
-    flows = (dense_flow(*pair, np.tile(main_shift(*pair), (*shape, 1))) for pair in pictures)
+    flows = (
+        dense_flow(one, two, np.tile(main_shift(one, two), (*shape, 1))) for one, two in pictures
+    )
     fields = FlowFields.of(shape, np.array([scaled_flow(flow, GRID) for flow in flows]))
     # Dense flow errs less once the frames are roughly aligned.
     flows = (Sight.first(fields, before).next(after).flow for before, after in pictures)
@@ -165,7 +166,8 @@ def _watch(
     runs: Sequence[Run], fields: FlowFields, levels: tuple[float, float], examples: Ints
 ) -> tuple[Floats, Floats, Floats, dict[int, tuple[Floats, ...]]]:
     """Each transition's strengths, cues and vitals; and what `examples` need to be predicted."""
-    wanted, kept, seen = set(examples.tolist()), {}, list[tuple[Any, ...]]()
+    wanted, seen = set(examples.tolist()), list[tuple[Any, ...]]()
+    kept: dict[int, tuple[Floats, ...]] = {}
     for _, frames in played(runs):
         greys = (working_picture(frame, fields.shape, levels) for frame in frames)
         earlier = last = Sight.first(fields, next(greys))

@@ -69,6 +69,14 @@ class FrozenFlow(Camera, kind="flow"):
     limits: CueLimits
     health: CameraHealth
 
+    def __post_init__(self) -> None:
+        # The kernels check no bounds, so a damaged file must not get as far as them.
+        weights = self.dynamics.lone, self.dynamics.remembering
+        if any(
+            one is not None and one.shape[1:] != self.fields.fields.shape[:1] for one in weights
+        ):
+            raise InputError("The parts of this flow model do not fit together.")
+
     @property
     def forward(self) -> "FrozenFlow":
         """The forward model, which here is one with its detector."""

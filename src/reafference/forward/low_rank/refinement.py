@@ -31,7 +31,7 @@ _CACHED_VALUES, _MIXED_VALUES = 2**24, 2**25
 # For S, M and P. A weight w among n steps by about rate × (w + floor / n), so that large weights
 # move quickly, and the many zeros of a row do not swamp it with noise.
 _RATES, _FLOORS = (0.2, 0.15, 0.2), (4.0, 4.0, 0.5)
-_MOMENTUM, _SQUARE_MEMORY, _AVERAGE_BLEND = 0.8, 0.99, 0.25
+_MOMENTUM, _SQUARE_MEMORY = 0.8, 0.99
 
 # A check that gains less than this slows the steps, and the last one allowed ends the fit.
 _STEPS_PER_CHECK, _WORTHWHILE_GAIN, _SLOWDOWN, _PLATEAUS = 10, 0.0015, 0.4, 3
@@ -64,15 +64,19 @@ def refine(
     recorder.note(0, best_error, best)
 
     batches = _batches(problem, rng.permutation(training), len(start.sensory))
-    adam = _Adam(_normalised(plain))
+    weights = _normalised(plain)
+    moments = [np.zeros((2, *_grouped(part).shape), np.float32) for part in weights]
     plateaus, lowest = 0, np.inf
     for step, batch in zip(range(1, max_steps + 1), batches, strict=False):
-        adam.step(_gradients(batch, adam.weights), _SLOWDOWN**plateaus)
+        pace = _SLOWDOWN**plateaus * (1 - _SQUARE_MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
+        each = weights, _gradients(batch, weights), moments, _RATES, _FLOORS
+        for part, gradient, (mean, square), rate, floor in zip(*each, strict=True):
+            _adam_step(_grouped(part), _grouped(gradient), mean, square, pace * rate, floor)
         is_check = step % _STEPS_PER_CHECK == 0 or step == max_steps
         if not (is_check or step in recorder.requested):
             continue
-        error = held_out_error(adam.average, _encoder(adam.average.sensory))
-        current = partial(_as_equation, Factors(*(part.copy() for part in adam.average)))
+        error = held_out_error(weights, _encoder(weights.sensory))
+        current = partial(_as_equation, Factors(*(part.copy() for part in weights)))
         recorder.note(step, error, current)
         if is_check:
             if error < best_error:
@@ -82,23 +86,6 @@ def refine(
             if plateaus == _PLATEAUS:
                 break
     return best()
-
-
-class _Adam:
-    """Adam's state, and a running average of the weights that smooths out the batches' noise."""
-
-    def __init__(self, weights: Factors) -> None:
-        self.weights, self.average = weights, Factors(*(part.copy() for part in weights))
-        self._moments = [np.zeros((2, *_grouped(part).shape), np.float32) for part in weights]
-        self._steps = 0
-
-    def step(self, gradients: Factors, pace: float) -> None:
-        self._steps += 1
-        pace *= (1 - _SQUARE_MEMORY**self._steps) ** 0.5 / (1 - _MOMENTUM**self._steps)
-        blend = max(_AVERAGE_BLEND, 1 / self._steps)
-        each = self._moments, _RATES, _FLOORS, self.weights, gradients, self.average
-        for moments, rate, floor, *parts in zip(*each, strict=True):
-            _adam_step(*map(_grouped, parts), *moments, pace * rate, floor, blend)
 
 
 def _batches(problem: Problem, rows: Ints, n_sensory: int) -> Iterator[Batch]:
@@ -186,25 +173,18 @@ def _gradients(batch: Batch, weights: Factors) -> Factors:
 
 @kernel(fastmath=True)
 def _adam_step(
-    weights: Floats,
-    gradient: Floats,
-    average: Floats,
-    mean: Floats,
-    square: Floats,
-    rate: float,
-    floor: float,
-    blend: float,
+    weights: Floats, gradient: Floats, mean: Floats, square: Floats, rate: float, floor: float
 ) -> None:
     """One step for weights that sum to one along the middle axis. All-zero groups stay zero.
 
-    `tiny` and the cut-off on the average keep out subnormal numbers, which are slow.
+    `tiny` keeps out subnormal numbers, which are slow.
     """
     zero, one, tiny = np.float32(0), np.float32(1), np.float32(1e-20)
     n_outer, n_members, n_inner = weights.shape
     sums = np.empty((3, n_inner), np.float32)
     common, before, after = sums[0], sums[1], sums[2]
     b1, b2 = np.float32(_MOMENTUM), np.float32(_SQUARE_MEMORY)
-    pace, offset, share = np.float32(rate), np.float32(floor / n_members), np.float32(blend)
+    pace, offset = np.float32(rate), np.float32(floor / n_members)
     for o in range(n_outer):
         for i in range(n_inner):
             common[i] = before[i] = after[i] = zero
@@ -225,5 +205,3 @@ def _adam_step(
         for m in range(n_members):
             for i in range(n_inner):
                 weights[o, m, i] *= after[i]
-                blended = average[o, m, i] + share * (weights[o, m, i] - average[o, m, i])
-                average[o, m, i] = blended if blended > np.float32(1e-8) else zero
