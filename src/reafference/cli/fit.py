@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
 
 from reafference.cli.cluster import cluster
 from reafference.cli.console import Names, progress, say, show_table
@@ -25,6 +27,7 @@ def fit(
     cutoff: float | None = None,
     smoothness: float | None = None,
     limits: tuple[float, float] | None = None,
+    same_row: Annotated[bool | None, Parameter(negative="--no-same-row")] = None,
     derivative: bool = False,
     ahead: float = 0.0,
     reference: Names = None,
@@ -67,6 +70,9 @@ def fit(
         For 'loop': above 1 passes less noise, and leaves less margin.
     limits
         For 'loop': the lowest and highest command, if the logs hold it before it saturates.
+    same_row
+        For 'loop': each row holds the command that was computed from its own reading, and not the
+        one sent before it. By default, fit finds out.
     derivative
         Give each target's change per second, such as speed from an encoder.
     ahead
@@ -109,6 +115,7 @@ def fit(
         cutoff=cutoff,
         smoothness=smoothness,
         limits=limits,
+        same_row=same_row,
         derivative=derivative,
         ahead=ahead,
         references=tuple(reference or ()),
