@@ -8,10 +8,6 @@ from functools import partial
 from itertools import chain, islice
 from typing import TypeVar
 
-from joblib import Parallel, cpu_count, delayed
-from joblib.parallel import ThreadingBackend, get_active_backend
-from threadpoolctl import threadpool_limits
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,6 +25,10 @@ def ordered_map(
     if len(first) < 2 or (n_jobs := n_jobs or _default_jobs()) == 1:
         yield from map(function, chain(first, items))
         return
+    # Imported late, since a short log's one block needs none of it.
+    from joblib.parallel import Parallel, ThreadingBackend, delayed, get_active_backend
+    from threadpoolctl import threadpool_limits
+
     backend, _ = get_active_backend(prefer="threads")
     with threadpool_limits(1):
         if isinstance(backend, ThreadingBackend):
@@ -55,6 +55,8 @@ def _in_threads(
 
 
 def _default_jobs() -> int:
+    from joblib.parallel import ThreadingBackend, cpu_count, get_active_backend
+
     backend, configured = get_active_backend(prefer="threads")
     if not isinstance(backend, ThreadingBackend):
         return configured or -1
