@@ -103,7 +103,7 @@ class Objective:
         blocks = self._blocks(series, lead)
         return reduce(add, ordered_map(partial(_statistics, self), blocks, n_jobs))
 
-    def _blocks(self, series: Series, lead: Series | None) -> Iterator["_Block"]:
+    def _blocks(self, series: Series, lead: Series | None) -> Iterator["_SeriesBlock"]:
         n_past = self.n_past(series)
         size = max(block_rows(len(self.center)), 4 * n_past)
         for start in range(0, len(series), size):
@@ -111,11 +111,11 @@ class Objective:
             rows = series[max(start - n_past, 0) : stop] if len(series) > size else series
             if lead and not start:
                 rows = rows.after(lead)
-            yield _Block(rows, start=len(rows) - (stop - start), n_later=len(series) - stop)
+            yield _SeriesBlock(rows, start=len(rows) - (stop - start), n_later=len(series) - stop)
 
 
 @dataclass(slots=True, eq=False)
-class _Block:
+class _SeriesBlock:
     """It answers for the rows from `start` on. The series has `n_later` rows after it."""
 
     rows: Series
@@ -124,7 +124,7 @@ class _Block:
 
 
 @np.errstate(invalid="ignore", over="ignore")  # The caller finds the value that is to blame.
-def _statistics(objective: Objective, block: _Block) -> SlownessStatistics:
+def _statistics(objective: Objective, block: _SeriesBlock) -> SlownessStatistics:
     rows, start, lag = block.rows, block.start, objective.lag
     values, terms = for_kernel(rows.values), (objective.center, objective.degree, lag)
     if rows.weights is None and rows.steps is None and objective.forgetting == 1:

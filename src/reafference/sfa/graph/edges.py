@@ -86,7 +86,7 @@ class _Share(NamedTuple):
     arriving: Floats
 
 
-class _Block(NamedTuple):
+class _EdgeBlock(NamedTuple):
     """The `edges` from some `rows` to their `neighbours`, and the values at both ends."""
 
     rows: slice
@@ -96,7 +96,7 @@ class _Block(NamedTuple):
     tails: Floats
 
 
-def _blocks(values: Floats, edges: Edges, n_terms: int) -> Iterator[_Block]:
+def _blocks(values: Floats, edges: Edges, n_terms: int) -> Iterator[_EdgeBlock]:
     if isinstance(edges, np.ndarray):
         size = max(_BLOCK_VALUES // len(values), 512)
     else:
@@ -105,15 +105,15 @@ def _blocks(values: Floats, edges: Edges, n_terms: int) -> Iterator[_Block]:
         rows = slice(start, start + size)
         some = edges[rows]
         if isinstance(some, np.ndarray):
-            yield _Block(rows, slice(None), some, values[rows], values)
+            yield _EdgeBlock(rows, slice(None), some, values[rows], values)
         else:
             neighbours, columns = np.unique(some.indices, return_inverse=True)
             some = csr_array((some.data, columns, some.indptr), (some.shape[0], len(neighbours)))
-            yield _Block(rows, neighbours, some, values[rows], values[neighbours])
+            yield _EdgeBlock(rows, neighbours, some, values[rows], values[neighbours])
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _share(center: Floats, degree: int, block: _Block) -> _Share:
+def _share(center: Floats, degree: int, block: _EdgeBlock) -> _Share:
     edges = block.edges.astype(float, copy=False)
     arriving = np.ones(len(block.heads)) @ edges
     if (edges.size and edges.min() < 0) or not np.isfinite(arriving).all():

@@ -48,7 +48,7 @@ class LayerPlan(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Block:
+class _FrameBlock:
     """Consecutive `frames`, which `layers` turn into the maps that the next layer takes.
 
     The block answers for the last ``len(joined)`` of them. `joined` says which follow a frame of
@@ -76,14 +76,14 @@ class _Source:
     layers: tuple[Layer, ...]
     joined: Bools
 
-    def blocks(self, grid: FieldGrid, n_frames: int) -> Iterator[_Block]:
+    def blocks(self, grid: FieldGrid, n_frames: int) -> Iterator[_FrameBlock]:
         # A wide field needs many frames in a block, or merging its matrices would take most time.
         wanted = max(n_frames, grid.field_size // grid.n_fields)
         widest = (self.layers[0].grid if self.layers else grid).map_size
         length = padded(max(min(wanted, _BLOCK_VALUES // widest), 4 * LANES))
         for start in range(0, len(self.joined), length):
             joined, first = self.joined[start : start + length], max(start - 1, 0)
-            yield _Block(self.read(first, start + len(joined)), self.layers, joined, first)
+            yield _FrameBlock(self.read(first, start + len(joined)), self.layers, joined, first)
 
 
 class Learned(NamedTuple):
@@ -163,7 +163,7 @@ def _read_kept(file: IO[bytes], size: int, start: int, stop: int) -> Floats:
 
 @np.errstate(invalid="ignore", over="ignore")
 def _linear_pass(
-    grid: FieldGrid, center: Floats, keep: bool, block: _Block
+    grid: FieldGrid, center: Floats, keep: bool, block: _FrameBlock
 ) -> tuple[SlownessStatistics, Floats]:
     """The fields' statistics, and the maps if they are to be kept.
 
@@ -196,7 +196,7 @@ def _linear_pass(
     return statistics, maps[block.start :] if keep else np.empty(0)
 
 
-def _quadratic_pass(grid: FieldGrid, linear: Floats, block: _Block) -> SlownessStatistics:
+def _quadratic_pass(grid: FieldGrid, linear: Floats, block: _FrameBlock) -> SlownessStatistics:
     """Rows are the fields of one frame after another, so a field's past is `n_fields` back."""
     maps, weights, lag = block.maps(), tiled(linear), grid.n_fields
     hidden, length = aligned_zeros(len(maps) * lag, weights.shape[1]), piece_length(grid)

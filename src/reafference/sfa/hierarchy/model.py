@@ -49,7 +49,7 @@ class Layer(Frozen, kind="sfa_layer"):
         return (*self.grid.shape, self.quadratic.shape[1])
 
 
-class _Runner:
+class _LayerBuffers:
     """A layer with buffers of its own, for up to `n_frames` at a time."""
 
     def __init__(self, layer: Layer, n_frames: int) -> None:
@@ -103,7 +103,7 @@ def read_frames(frames: Floats, start: int, stop: int) -> Floats:
 def run_layers(layers: Sequence[Layer], frames: Floats, position: int) -> Floats:
     """The last layer's flattened maps."""
     length = min(piece_length(layers[0].grid), len(frames))
-    runners = [_Runner(layer, length) for layer in layers]
+    runners = [_LayerBuffers(layer, length) for layer in layers]
     out = np.empty((len(frames), prod(layers[-1].output_shape)))
     for rows, maps in checked_pieces(frames, position, length):
         for runner in runners:
@@ -170,7 +170,7 @@ class HierarchyStream:
 
     def __init__(self, model: Hierarchy) -> None:
         self._model, self._frame = model, np.empty(model.frame_shape)
-        self._runners = [_Runner(layer, 1) for layer in model.layers]
+        self._runners = [_LayerBuffers(layer, 1) for layer in model.layers]
         self.reset()
 
     def reset(self) -> None:
