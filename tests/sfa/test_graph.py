@@ -10,6 +10,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import PolynomialFeatures
 
 import reafference as rf
+from reafference.sfa.graph.labels import LabelGraph
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -175,3 +176,8 @@ def test_an_outlier_is_left_out_with_its_edges():
 def test_errors_name_the_cause(options, arguments, message):
     with pytest.raises(rf.InputError, match=message):
         rf.GraphSFA(**options).fit(labelled(50)[0], **arguments)
+
+
+def test_equal_labels_are_cut_where_the_levels_come_out_most_even():
+    y = np.repeat([0.5, 1.5, 2.5], [49, 40, 11])
+    assert np.bincount(LabelGraph.of(y, 100, "ordered", n_levels=2).levels).tolist() == [49, 51]

@@ -13,6 +13,8 @@ from reafference.numerics.jit import kernel
 from reafference.numerics.products import PIECE, add_products, mirrored, signal_buffer
 from reafference.numerics.simd import LANES, load, padded, store
 
+_MOST_TABULATED = 1024  # terms, whose table of products takes 8 MB
+
 
 class Monomials(NamedTuple):
     """The terms 1, x₁ … xₙ, x₁², x₁x₂ … in the order of scikit-learn's `PolynomialFeatures`.
@@ -134,8 +136,8 @@ class _TermProducts:
     """
 
     def __init__(self, n_variables: int, degree: int, terms: Floats, at: int) -> None:
-        self.monomials = monomials(n_variables, degree)
-        by_last, first, self.row_of = _distinct_pairs(n_variables, degree)
+        self.expansion = n_variables, degree
+        by_last, first, _ = _distinct_pairs(n_variables, degree)
         right = np.arange(at, at + terms.size, terms.shape[1])
         self.signals = terms.ravel(), right[by_last], right, first
         self.distinct = np.zeros((len(terms), len(terms)))
@@ -144,9 +146,23 @@ class _TermProducts:
         add_products(*self.signals, length, self.distinct)
 
     def total(self) -> Floats:
-        products = np.empty(self.distinct.shape)
-        _spread(self.distinct, self.row_of, self.monomials.factors, self.monomials.child, products)
-        return products
+        if len(self.distinct) > _MOST_TABULATED:
+            return _all_products(self.distinct, *self.expansion)
+        return self.distinct.take(_places(*self.expansion))
+
+
+def _all_products(distinct: Floats, n_variables: int, degree: int) -> Floats:
+    products, (factors, _, child) = np.empty(distinct.shape), monomials(n_variables, degree)
+    _spread(distinct, _distinct_pairs(n_variables, degree)[2], factors, child, products)
+    return products
+
+
+@lru_cache(maxsize=4)
+def _places(n_variables: int, degree: int) -> Ints:
+    """Where each product of two terms lies among the distinct ones."""
+    size = 1 + count_terms(n_variables, degree)
+    numbered = np.arange(size**2, dtype=float).reshape(size, size)
+    return _all_products(numbered, n_variables, degree).astype(np.intp)
 
 
 def _term_buffer(values: Floats, degree: int, n_before: int = 0) -> Floats:
@@ -215,10 +231,8 @@ def polynomial_products(
     now, roots = padded(min(lag, PIECE)), np.zeros(PIECE)
     terms = _term_buffer(values, degree, now)
     terms[0] = 1
-    products, changes = (
-        _TermProducts(len(center), degree, terms, now),
-        np.zeros((len(terms) - 1,) * 2),
-    )
+    products = _TermProducts(len(center), degree, terms, now)
+    changes = np.zeros((len(terms) - 1,) * 2)
     offsets = np.arange(terms.shape[1], terms.size, terms.shape[1])
     differences = terms.ravel(), offsets, offsets, np.arange(len(offsets))
     for t in range(start, len(values), PIECE):

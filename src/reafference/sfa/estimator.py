@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike
 from reafference.core.estimator import channel_names
 from reafference.errors import InputError, require_counts
 from reafference.numerics.arrays import Floats
-from reafference.sfa.clock import Pace, read_times
 from reafference.sfa.features import PolynomialTransformer, SlowFeatures
 from reafference.sfa.outliers import gather_without_outliers
-from reafference.sfa.series import Objective, Series, checked_weights, joined_rows
+from reafference.sfa.series import Objective, Pace, Series, checked_weights, joined_rows, read_times
 from reafference.sfa.statistics import SlownessStatistics, rough_median, sorted_sample
 
 _FAR_FROM_CENTER = 10  # Standard deviations.
@@ -172,14 +171,7 @@ class SFA(PolynomialTransformer):
             return earlier.faded(objective.forgetting ** len(values)) + new if earlier else new
 
         statistics, weights, n_left_out = gather_without_outliers(
-            gather,
-            values,
-            weights,
-            center,
-            objective.degree,
-            sample,
-            earlier,
-            past.n_left_out,
+            gather, values, weights, center, objective.degree, sample, earlier, past.n_left_out
         )
         series = Series(values, joined, weights, steps)
         self._past = _Past(

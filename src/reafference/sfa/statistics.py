@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from reafference.errors import InputError
-from reafference.numerics.arrays import Bools, Floats
+from reafference.numerics.arrays import Bools, Floats, for_kernel
 from reafference.numerics.eigen import Slowest, slowest
 from reafference.numerics.moments import Moments
 from reafference.numerics.polynomial import polynomial_products, shift_matrix
@@ -40,9 +40,7 @@ def sorted_sample(values: Floats, weights: Floats | None = None) -> Floats:
     if weights is not None:
         rows = np.flatnonzero(weights)
         values = values[rows[:: len(rows) // 31 + 1]] if len(rows) else np.zeros_like(values[:1])
-    return np.sort(values[:: len(values) // 31 + 1], axis=0).astype(
-        np.float64, order="C", copy=False
-    )
+    return for_kernel(np.sort(values[:: len(values) // 31 + 1], axis=0))
 
 
 def rough_median(sample: Floats) -> Floats:
@@ -116,9 +114,8 @@ class SlownessStatistics:
 
     @property
     def is_finite(self) -> bool:
-        return isfinite(
-            sum(self.terms.scatter.diagonal().tolist() + self.changes.diagonal().tolist())
-        )
+        diagonals = self.terms.scatter.diagonal().tolist() + self.changes.diagonal().tolist()
+        return isfinite(sum(diagonals))
 
     def covariance(self, unbiased: bool = True) -> Floats:
         return self.terms.scatter / _divisor(self.terms.count, self.n_rows, unbiased)

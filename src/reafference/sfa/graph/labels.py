@@ -156,7 +156,6 @@ def _levels(labels: Labels, cuts: Labels) -> Ints:
     levels = np.empty(len(labels), np.intp)
     for start in range(0, len(labels), 2**13):
         rows = slice(start, start + 2**13)
-        levels[rows] = (
-            np.greater_equal(labels[rows], cuts[:, None]).view(np.uint8).sum(axis=0, dtype=np.uint8)
-        )
+        reached = np.greater_equal(labels[rows], cuts[:, None])
+        levels[rows] = reached.view(np.uint8).sum(axis=0, dtype=np.uint8)
     return levels

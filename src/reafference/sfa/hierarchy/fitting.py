@@ -121,9 +121,7 @@ def learn_hierarchy(
             fields = reduce(add, map(partial(_keep, file), results))
             if file:
                 source = _Source(partial(_read_kept, file, grid.map_size), (), joined)
-            weights = fields.solve(
-                plan.n_linear, grid.field_size, at_most=True, ridge=ridge
-            ).weights
+            _, weights, _ = fields.solve(plan.n_linear, grid.field_size, at_most=True, ridge=ridge)
             mean = fields.terms.mean + np.resize(center, grid.field_size)
             linear = np.vstack([-mean @ weights, weights])
             if not layers:
