@@ -157,10 +157,8 @@ class GaitNetwork:
         weights: Weights = USUAL_WEIGHTS,
     ) -> None:
         self._filter = LeakyIntegrators() if filter is None else as_stream(filter)
-        self._columns, self._known = (
-            columns(channels, FILTER_CHANNELS),
-            np.zeros(len(FILTER_CHANNELS)),
-        )
+        self._columns = columns(channels, FILTER_CHANNELS)
+        self._known = np.zeros(len(FILTER_CHANNELS))
         self._weights, self._synergies = weights, weights.synergies
         self._posture = STANDING + both(ankle_pitch=-weights.lean)
         self._reflexes, self._stepping = reflexes, stepping
@@ -183,9 +181,8 @@ class GaitNetwork:
         sway = self.sway = command.sway
         self._swing += self._weights.swing_rate * (sway - self._swing)
         lift, swing = command.stride * sway, command.stride * self._swing
-        return command.posture + np.dot(
-            (sway, max(lift, 0.0), max(-lift, 0.0), swing), self._synergies
-        )
+        amounts = sway, max(lift, 0.0), max(-lift, 0.0), swing
+        return command.posture + np.dot(amounts, self._synergies)
 
     def _decide(self, sensors: Floats) -> Command:
         self._known[:-1], self._known[-1] = sensors, self._on_the_bus.sway

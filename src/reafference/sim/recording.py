@@ -29,9 +29,8 @@ class Push:
 
     def __post_init__(self) -> None:
         finite = np.isfinite([self.time, self.direction, self.duration]).all()
-        if not (
-            finite and self.time >= 0 and self.duration >= 1 / RATE and abs(self.force) <= MAX_FORCE
-        ):
+        is_timed = finite and self.time >= 0 and self.duration >= 1 / RATE
+        if not (is_timed and abs(self.force) <= MAX_FORCE):
             raise InputError(
                 f"A push needs a time of 0 or more, a duration of {1 / RATE} s or more and a force "
                 f"of at most {MAX_FORCE} N, got {self}."

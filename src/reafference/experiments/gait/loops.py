@@ -109,9 +109,8 @@ def module_design(effort: Effort) -> Finding:
         rows,
         note="All learned from the unfiltered gait. The cascade has 5 stages of 12 features.",
     )
-    return Finding(
-        Section("Sensors, and taps or a cascade (section 2.5)", [table]), {"module": results}
-    )
+    section = Section("Sensors, and taps or a cascade (section 2.5)", [table])
+    return Finding(section, {"module": results})
 
 
 def posture_gate(effort: Effort) -> Finding:
@@ -150,12 +149,9 @@ def posture_gate(effort: Effort) -> Finding:
             [["No gate", *on_floor["free"].values()], ["Gate", *on_floor["gated"].values()]],
         ),
     ]
-    results = on_floor | {
-        "stopped_ms": stopped,
-        "fallen_ms": fallen,
-        "closed_upright": closed_upright,
-    }
-    return Finding(Section("The posture gate (section 3.3)", parts), {"posture_gate": results})
+    timing = {"stopped_ms": stopped, "fallen_ms": fallen, "closed_upright": closed_upright}
+    section = Section("The posture gate (section 3.3)", parts)
+    return Finding(section, {"posture_gate": on_floor | timing})
 
 
 def _walks(name: str, seeds: int, seconds: float, **options: Any) -> list[Walk]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -94,15 +95,11 @@ def train_guided(seed: int, cutoff: float = CUTOFF) -> Filter:
 class _TestSignal:
     """Sways the standing robot gently, so that a log shows how the motors move the sensors."""
 
-    def __init__(self) -> None:
-        self._values, self._tick = excitation(RATE, size=0.1, top=15).ravel(), 0
+    def reset(self) -> None:
+        self._values = cycle(excitation(RATE, size=0.1, top=15).ravel())
 
     def step(self, sensors: Floats, command: Command) -> None:
-        command.sway, command.stride = self._values[self._tick % len(self._values)], 0.0
-        self._tick += 1
-
-    def reset(self) -> None:
-        self._tick = 0
+        command.sway, command.stride = next(self._values), 0.0
 
 
 class ObservedMix:
@@ -127,7 +124,8 @@ def _swayed(seed: int) -> Floats:
 @cache
 def train_observer(seed: int, smoothness: float) -> Filter:
     """A loop filter from the standing robot, since one that rocks is no linear plant."""
-    return LoopFilter(RATE, targets=0, commands=1, smoothness=smoothness).fit(_swayed(seed)).model_
+    estimator = LoopFilter(RATE, targets=0, commands=1, smoothness=smoothness, same_row=False)
+    return estimator.fit(_swayed(seed)).model_
 
 
 @cache

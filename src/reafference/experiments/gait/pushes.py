@@ -58,15 +58,13 @@ def pushes(effort: Effort) -> Finding:
         share = f"{noticed[name]:.0%}" if own else None
         rows.append([label, int(fell[name].sum()), share, speeds[name]])
     falls = {name: int(outcome.sum()) for name, outcome in fell.items()}
-    saved, caused = (
-        int((fell[a] & ~fell[b]).sum()) for a, b in (("iir", "reflex"), ("reflex", "iir"))
-    )
+    saved, caused = fell["iir"] & ~fell["reflex"], fell["reflex"] & ~fell["iir"]
     beyond = _beyond_training(max(effort.pushes // 3, 1), reflexes["reflex"])
     parts: Parts = [
         f"{len(trials)} pushes of 1 to 9 N for 0.1 s, in any direction and phase, none used "
-        f"in tuning. A fall is 45° of tilt within {FOLLOW:g} s. The reflex saved {saved} of the "
-        f"IIR loop's {falls['iir']} falls, and fell on {caused} that the loop alone survived.",
-        *_animation(trials, fell["iir"] & ~fell["reflex"], reflexes["reflex"]),
+        f"in tuning. A fall is 45° of tilt within {FOLLOW:g} s. The reflex saved {saved.sum()} "
+        f"of the IIR loop's {falls['iir']} falls, and fell on {caused.sum()} that it had survived.",
+        *_animation(trials, saved, reflexes["reflex"]),
         Table(
             ["Loop", "Falls", "Noticed within 50 ms", "Unpushed: cm/s"],
             rows,

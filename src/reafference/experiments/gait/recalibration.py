@@ -74,11 +74,10 @@ def trial(
     model = _settled(name, seed, seconds) if in_loop else learned_filter(name, seed)
     sound = walk(model if in_loop else Unfiltered(), WINDOW, seed).after(STEADY)
     faults, errors = [SensorFault(FAULT_TIME, _leaned_on(model, sound.sensors), gain, offset)], []
-    for stream in (model, _recalibrating(model)):
+    for stream in (model, _recalibrating(name, model)):
+        driver = stream if in_loop else Unfiltered()
         # The extra second gives the last reference its hindsight.
-        run = walk(
-            stream if in_loop else Unfiltered(), FAULT_TIME + seconds + 1, seed, faults=faults
-        )
+        run = walk(driver, FAULT_TIME + seconds + 1, seed, faults=faults)
         if run.fell:
             return None
         if name == "guided":
@@ -90,15 +89,13 @@ def trial(
     return np.array(errors) / errors[0][FAULT_TIME - WINDOW : FAULT_TIME].mean()
 
 
-def _recalibrating(model: Filter) -> RecalibratingStream:
-    return RecalibratingStream(
-        model, Unfiltered() if hasattr(model, "cutoff") else LeakyIntegrators()
-    )
+def _recalibrating(name: str, model: Filter) -> RecalibratingStream:
+    return RecalibratingStream(model, Unfiltered() if name == "guided" else LeakyIntegrators())
 
 
 @cache
 def _settled(name: str, seed: int, seconds: int) -> Filter:
-    stream = _recalibrating(learned_filter(name, seed))
+    stream = _recalibrating(name, learned_filter(name, seed))
     walk(stream, seconds, TRAINING_SEED + seed)
     return stream.model_
 
