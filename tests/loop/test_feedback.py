@@ -85,3 +85,38 @@ def test_short_and_constant_columns_have_no_feedback():
     log = BALANCER.record().log
     assert find([log[:50]]).computed == ()
     assert find([np.ones(len(log)), log]).computed == ()
+
+
+def test_only_amid_steady_noise_is_a_fair_answer_enough():
+    rng = np.random.default_rng(1)
+    steady, rare = rng.normal(size=8000), rng.normal(size=8000) * (rng.random(8000) < 0.1) * 3.2
+    for shocks, expected in ((steady, (1,)), (rare, ())):
+        reading = signal.lfilter([1], [1, -0.3], shocks)
+        answer = signal.lfilter([0, -1, -1], [1, -0.5], reading + 0.55 * rng.normal(size=8000))
+        assert find([reading, answer]).commands == expected
+
+
+def test_two_noisy_sensors_of_one_shaking_are_not_computed_from_each_other():
+    shaking, *noise = np.random.default_rng(0).normal(size=(3, 8000))
+    assert find([shaking + 0.25 * noise[0], np.roll(shaking, 1) + 0.25 * noise[1]]).computed == ()
+
+
+def test_a_setpoint_is_no_command():
+    run = DRONE.record(20)
+    assert find([run.reading, run.setpoint]).commands == ()
+
+
+def test_a_quiet_loops_command_is_found_by_its_plant():
+    loop = replace(JOINT, noise=1e-4, quantum=0, load=(0.005, 0.5), cutoff=20, limit=1e3)
+    assert find([loop.record(20).log[:, :2]]).commands == (1,)
+
+
+def test_named_positions_that_only_set_a_current_close_no_loop():
+    position = wander(1, 2)
+    current = 3 * position + 0.05 * np.random.default_rng(1).normal(size=8000)
+    assert find([current, np.roll(position, -2)], commands=[1]).commands == ()
+
+
+def test_a_real_quadcopters_motors_are_found_unnamed(shared):
+    log = np.loadtxt(shared / "data/loops/crazyflie_lively.csv", delimiter=",", skiprows=1)
+    assert find([log[:, 1:]], targets=[0, 1, 2]).commands == (6, 7, 8, 9)

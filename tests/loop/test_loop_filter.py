@@ -203,7 +203,7 @@ def test_units_signs_and_offsets_do_not_matter(seed):
     log = BALANCER.record().log
     found = fit(BALANCER, (log + offset) * scale).transform((log + offset) * scale)
     np.testing.assert_allclose(
-        found / scale[0] - offset[0], usual("balancer").transform(log), atol=1e-3
+        found / scale[0] - offset[0], usual("balancer").transform(log), atol=1e-4
     )
 
 

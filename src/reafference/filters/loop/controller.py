@@ -7,6 +7,7 @@ smooth spectrum. Any controller is described by the nearest PID, behind a low-pa
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -20,11 +21,10 @@ _SPREADS = np.array([1.2, 0.8, 1.2, 1.2, 1.0, np.inf, 1.5])
 # Two kinds are typical: a light derivative term and filter, and a heavy one behind a slow filter.
 # Each has its least lead, and its filter's lag, in radians at the crossover.
 _LEADS, _LAGS = np.array([[0.1], [2.5]]), np.array([[0.3], [1.2]])
-_HEAVY, _SURELY_HEAVY = 1.0, 3.5  # By how much the second must fit better, as χ².
+_HEAVY = 1.0  # By how much the second must fit better, as χ².
 _NO_NOTCH, _USUAL_NOTCH = 0.01, 0.7
 _FLAW = 0.04  # No controller is a PID more exactly than this.
 _BEND, _RIPPLE = 0.7, 0.15  # Of the log of the setpoint's spectrum: in an octave, and in a band.
-_MOST_SENSITIVITY = 2.5
 _SEEN, _OFF = 5.0, 30 * np.eye(7)[0]
 _UNSTABLE = 1e4
 _N_STARTS, _MAX_STEPS, _LARGEST_STEP, _CONVERGED = 2, 10, 0.7, 0.05
@@ -36,14 +36,12 @@ class Controller:
 
     Those are the gain, the integral and the derivative time, the low-pass's lag and its shape
     (0 for first order, 0.5 for a Butterworth), and the notch's period over 2π and its 1 / Q. Times
-    are in ticks. `is_seen` is false if the log might as well be an open loop's, and `is_sure` if
-    quite another controller and filter fit nearly as well.
+    are in ticks. `feedback` says how far the command's answer to noise confirms them.
     """
 
     sign: float
     settings: Floats
-    is_seen: bool = True
-    is_sure: bool = True
+    feedback: Literal["seen", "faint", "absent"] = "seen"
 
     @cached_property
     def _values(self) -> Floats:
@@ -106,14 +104,13 @@ def fit_controller(evidence: Evidence, plant: Plant, peaks: Sequence[float]) -> 
     settings = np.concatenate([settings, starts], axis=1)
     costs = misses.cost(settings)
     light, heavy = (settings[kind, np.argmin(costs[kind])] for kind in (0, 1))
-    odds = costs[0].min() - costs[1].min()
     usual = misses.usual[0, 0]
     with_none, with_usual, *fitted = misses.answer_costs(usual - _OFF, usual, light, heavy)
-    if with_none - min(fitted) < max(_SEEN, with_none / 3):
-        is_open = with_usual - with_none > _SEEN
-        return Controller(misses.sign, usual if is_open else light, is_seen=False, is_sure=False)
-    is_sure = not _HEAVY < odds < _SURELY_HEAVY
-    return Controller(misses.sign, heavy if odds > _HEAVY else light, is_sure=is_sure)
+    is_seen = with_none - min(fitted) > max(_SEEN, with_none / 3)
+    if not is_seen and with_usual - with_none > _SEEN:
+        return Controller(misses.sign, usual, "absent")
+    is_heavy = costs[0].min() - costs[1].min() > _HEAVY
+    return Controller(misses.sign, heavy if is_heavy else light, "seen" if is_seen else "faint")
 
 
 class _Misses:
@@ -127,10 +124,7 @@ class _Misses:
         self.pace = max(evidence.pace, evidence.cycles[:7].max())
         self.sign = float(np.sign(np.polyval(plant.numerator, 2 * self.pace)))
         self.usual = self.typical(np.array([1.3 * self.pace]), 0.25, _NO_NOTCH)
-        # Wide bands can hide a peak of the sensitivity between them.
-        around = np.minimum(self.pace * np.geomspace(0.15, 3, 16), 0.49)
-        self.cycles = np.concatenate([evidence.cycles, around, plant.resonances])
-        self.response = plant.response(self.cycles)
+        self.response = plant.response(evidence.cycles)
         self.lively = np.flatnonzero(evidence.independent > evidence.commanded / 2)
         octaves = np.log2(evidence.cycles[self.lively] / evidence.cycles[self.lively[:1]])
         low, high = np.minimum.outer(octaves, octaves), np.maximum.outer(octaves, octaves)
@@ -151,16 +145,15 @@ class _Misses:
 
     def __call__(self, settings: Floats) -> Floats:
         controller, seen = Controller(self.sign, settings), self.evidence
-        gains = controller.response(self.cycles) * controller.old_filter(self.cycles)
+        gains = controller.response(seen.cycles) * controller.old_filter(seen.cycles)
         sensitivity = 1 / (1 + self.response * gains)
-        answer, sizes = 1 - sensitivity[..., : len(seen.cycles)], abs(sensitivity)
-        flaw = _FLAW * np.minimum(abs(1 - answer), abs(answer) + abs(seen.answer) / 4)
+        answer = 1 - sensitivity
+        flaw = _FLAW * np.minimum(abs(sensitivity), abs(answer) + abs(seen.answer) / 4)
         off = (answer - seen.answer) / (seen.answer_errors + flaw + 1e-12)
-        setpoint = np.log(seen.effort[self.lively] / sizes[..., self.lively] ** 2)
-        peak = np.maximum(sizes.max(axis=-1, keepdims=True) / _MOST_SENSITIVITY, 1)
+        setpoint = np.log(seen.effort[self.lively] / abs(sensitivity[..., self.lively]) ** 2)
         unusual = settings - np.expand_dims(self.usual[:, 0], tuple(range(1, settings.ndim - 1)))
-        parts = _robust(off), _robust(setpoint @ self.whitening), 5 * np.log(peak)
-        return np.concatenate([*parts, unusual / _SPREADS], -1)
+        parts = _robust(off), _robust(setpoint @ self.whitening), unusual / _SPREADS
+        return np.concatenate(parts, axis=-1)
 
     def answer_costs(self, *settings: Floats) -> Floats:
         """χ² beyond chance, where the plant's own error cannot look like an answer."""

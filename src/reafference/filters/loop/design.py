@@ -29,18 +29,16 @@ class Design(NamedTuple):
 
 
 def design(tuning: Tuning, smoothness: float) -> Design | None:
-    """With the first W under which most changed plants are stable.
-
-    None if the log shows a
-    controller under which G itself is not.
-    """
-    best, most_held = None, -1
+    """With the first W under which most changed plants hold. None if G itself does not."""
+    best, most_held = None, 0
     for kept, zeros, poles in _filters_to_keep(tuning):
         above, below = (np.atleast_1d(np.poly(roots).real) for roots in (zeros, poles))
         above *= below[-1] / above[-1]
         loop = tuning.loop.behind(np.polyval(above, tuning.steps) / np.polyval(below, tuning.steps))
         bandwidth, balance, holds = tuning.best_in(loop)
-        if (holds[0] or not tuning.controller.is_seen) and holds.sum() > most_held:
+        if tuning.controller.feedback == "absent":
+            holds[:] = True
+        if holds[0] and holds.sum() > most_held:
             poles, [free], [outside] = tuning.wiener(
                 loop, bandwidth / smoothness, np.array([balance])
             )
@@ -60,7 +58,7 @@ def _filters_to_keep(tuning: Tuning) -> Iterator[tuple[str, Complexes, Complexes
         damped = abs(ringing) * np.exp(0.75j * np.pi)
         zeros, poles = (np.expm1(np.append(roots, roots.conj())) for roots in (ringing, damped))
         yield "notch", zeros, poles
-    if tuning.controller.is_sure:
+    if tuning.controller.feedback == "seen":
         yield "old filter", *tuning.controller.old_roots
 
 

@@ -119,7 +119,8 @@ class LoopFilter(FilterEstimator):
             inputs = Inputs.classified(corpus, float(self.rate), self.kinds)
         kinds = inputs.known_kinds
         targets, commands = self._columns(inputs.names)
-        survey = LoopStatistics.of(kinds.prepare(corpus), targets, commands, self._limits)
+        prepared = kinds.prepare(corpus)
+        survey = LoopStatistics.of(prepared, targets, commands, self._limits)
         if survey.spectra.counts.sum() < FEWEST_BINS:
             raise InputError(
                 f"The log's {corpus.n_rows} sample rows are too few, or too broken up, to show a "
@@ -127,6 +128,8 @@ class LoopFilter(FilterEstimator):
             )
         self._require_change(survey, [inputs.names[column] for column in (*targets, *commands)])
         identified, axes = survey.identify(self.same_row), []
+        if len(targets) == 1:
+            identified = [survey.with_setpoint(identified[0], prepared, self._limits)]
         for target, found in zip(targets, identified, strict=True):
             blank = Observer(
                 n_channels=corpus.n_channels,
@@ -165,8 +168,8 @@ class LoopFilter(FilterEstimator):
         tuning = Tuning(plant, noise, evidence)
         if (best := design(tuning, self.smoothness)) is None:
             raise UnidentifiedError(
-                f"The loop of {name} seems to be stable only by its present filter, in a way that "
-                f"this log does not show well enough to keep. {_CURE}."
+                f"The loop of {name} may be stable only by its present filter, and this log does "
+                f"not show that filter well enough to keep it. {_CURE}."
             )
         observer = replace(blank, coefficients=best.coefficients)
         from_mix = observer.responses(evidence.cycles)[1]

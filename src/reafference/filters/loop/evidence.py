@@ -1,6 +1,6 @@
 """Whether a log determines the plant where the loop depends on it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from reafference.filters.loop.spectra import MOST_BINS, NODES, Complexes, Spectr
 from reafference.numerics.arrays import Bools, Floats
 
 _BINS_IN_GROUP = 8
+_FIRST = np.array([[1], [0]])  # Of a band's nodes.
 _LEAST_NATS, _LEAST_PLAIN_NATS = 50, 25
 _MOST_EFFORT = 0.7
 _PRIOR_SPREAD = 0.5
@@ -25,7 +26,7 @@ class Evidence:
     commanded, independent
         Its power over the rest's: all of it, and the part that is no answer to the rest. Only that
         part shows the plant.
-    answer
+    answer, answer_errors
         Its answer to the rest, negated: the logged loop's complementary sensitivity T.
     effort
         The spectrum of the command's independent part.
@@ -36,6 +37,7 @@ class Evidence:
     commanded: Floats
     independent: Floats
     answer: Complexes
+    answer_errors: Floats
     effort: Floats
     is_peak: Bools
 
@@ -43,9 +45,8 @@ class Evidence:
     def of(cls, spectra: Spectra, plant: Plant) -> "Evidence":
         """The channels are the target and the plant's mix of commands."""
         starts, rest = spectra.groups(_BINS_IN_GROUP), plant.residual(NODES)
-        first = np.array([[1], [0]])
         # The rest at each node apart, since the controller's answer varies within a band.
-        signals = [rest * [0, -1], rest * first, rest * (1 - first)]
+        signals = [rest * [0, -1], rest * _FIRST, rest * (1 - _FIRST)]
         sums = np.add.reduceat(spectra.sums(np.stack(signals, 2)), starts)
         power, cross, among = sums[:, 0, 0].real, sums[:, 1:, :1], sums[:, 1:, 1:]
         noise = among.sum(axis=(1, 2)).real + 1e-12 * power + 1e-300
@@ -57,9 +58,23 @@ class Evidence:
             commanded=power / noise,
             independent=independent / noise,
             answer=-cross.sum(axis=(1, 2)).conj() / noise,
+            answer_errors=np.sqrt(independent / (2 * reading.counts * noise)),
             effort=command.power * independent / (power + 1e-300),
             is_peak=reading.is_peak,
         )
+
+    def given_setpoint(self, spectra: Spectra, plant: Plant) -> "Evidence":
+        """With the far surer `answer` from spectra that have the setpoint as a third channel."""
+        rest = np.pad(plant.residual(NODES), ((0, 0), (0, 0), (0, 1)))
+        wanted = rest[..., 1:2] * [0, 0, 1]
+        signals = [rest * [0, -1, 0], rest, wanted * _FIRST, wanted * (1 - _FIRST)]
+        sums = np.add.reduceat(spectra.sums(np.stack(signals, 2)), spectra.groups(_BINS_IN_GROUP))
+        inverse = np.linalg.pinv(sums[:, 2:, 2:], hermitian=True)
+        left = sums[:, :2, :2] - sums[:, :2, 2:] @ inverse @ sums[:, 2:, :2]
+        noise = abs(left[:, 1, 1]) + 1e-12 * abs(sums[:, 0, 0]) + 1e-300
+        answer = left[:, 0, 1] / (-noise + 0j)
+        errors = np.sqrt(abs(left[:, 0, 0] / noise - abs(answer) ** 2) / (2 * (self.counts - 3)))
+        return replace(self, answer=answer, answer_errors=errors)
 
     def shows_plant(self, nats: float) -> bool:
         """Whether a plant that is this likely also has a band where the excitation is plain.
@@ -72,11 +87,8 @@ class Evidence:
 
     def at(self, cycles: Floats | float, values: Floats) -> Floats:
         """Positive `values` of the bands, at other frequencies."""
-        return np.exp(np.interp(np.log(cycles), np.log(self.cycles), np.log(values + 1e-12)))
-
-    @property
-    def answer_errors(self) -> Floats:
-        return np.sqrt(self.independent / (2 * self.counts))
+        logs = np.log(values + 1e-15 * values.max())
+        return np.exp(np.interp(np.log(cycles), np.log(self.cycles), logs))
 
     @property
     def pace(self) -> float:

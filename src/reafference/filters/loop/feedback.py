@@ -205,7 +205,8 @@ class _Log:
         """
         used = [target, *columns]
         each = [Spectra.of(changes[:, used]) for changes in self.stretches]
-        [found] = LoopStatistics(sum(each[1:], each[0]), self.lagged.of_columns(used), 1).identify()
+        statistics = LoopStatistics(sum(each[1:], each[0]), self.lagged.of_columns(used), 1, used)
+        [found] = statistics.identify()
         if not found.shows_plant:
             return np.inf
         cycles = found.evidence.cycles[found.evidence.independent > 1]

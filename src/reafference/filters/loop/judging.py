@@ -65,7 +65,7 @@ def _comparisons(model: LoopModel, rows: Rows) -> list[AxisComparison]:
     sent = _as_corpus(model, replace(rows, values=model.as_sent(rows.values)))
     limits = model.axes[0].observer.limits
     survey = LoopStatistics.of(
-        model.inputs.known_kinds.prepare(sent), model.targets, model.commands, limits
+        model.inputs.known_kinds.prepare(sent), model.targets, model.commands, limits, n_others=0
     )
     if survey.spectra.counts.sum() < FEWEST_BINS:
         raise InputError(f"The log's {rows.n_rows} rows are too few to judge a loop filter.")

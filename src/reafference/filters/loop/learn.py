@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from reafference.filters.loop.spectra import Spectra
 from reafference.numerics.arrays import Floats
 
 _BLOCK_ROWS = 2**16
-_MOST_COLUMNS = 24
 _SURE = 2.8  # A z-score.
+_LIKE_SETPOINT, _EXOGENOUS = 0.2, 0.05  # A correlation, and a Granger causality.
 _ALIKE = 4.0  # Commands whose sizes are within this ratio share a unit.
 
 
@@ -40,12 +40,9 @@ class Identified:
     as_logged: Plant
     mix: Floats
     nats: float
+    evidence: Evidence
     same_row: bool = False
     unseen_gain: float = 0.0
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        return Evidence.of(self.spectra, self.as_logged)
 
     @property
     def shows_plant(self) -> bool:
@@ -61,22 +58,31 @@ class Identified:
 class LoopStatistics:
     """All that a fit needs of the logs: `spectra` of the targets and then the commands.
 
-    `lagged` has further columns after those.
+    `lagged` has further columns after those, and `columns` has their numbers in the logs.
     """
 
     spectra: Spectra
     lagged: Lagged
     n_targets: int
+    columns: Sequence[int]
 
     @classmethod
     def of(
-        cls, corpus: Corpus, targets: Sequence[int], commands: Sequence[int], limits: Floats
+        cls,
+        corpus: Corpus,
+        targets: Sequence[int],
+        commands: Sequence[int],
+        limits: Floats,
+        n_others: int = 24,
     ) -> "LoopStatistics":
         others = [c for c in range(corpus.n_channels) if c not in (*targets, *commands)]
-        measure = partial(_measure, targets, commands, others[:_MOST_COLUMNS], limits)
+        columns = [*targets, *commands, *others[:n_others]]
+        measure = partial(
+            _measure, columns, slice(len(targets), len(targets) + len(commands)), limits
+        )
         # The context is not used, but makes the blocks long enough to resolve slow loops.
         spectra, lagged = corpus.reduce(measure, past=_BLOCK_ROWS // 4, merge=add_each)
-        return cls(spectra, lagged, len(targets))
+        return cls(spectra, lagged, len(targets), columns)
 
     def of_axis(self, axis: int) -> Spectra:
         """Of one target and the commands."""
@@ -92,7 +98,7 @@ class LoopStatistics:
         if same_row is None and score < -_SURE:
             # Where the command is all but known, spikes and rounding leave a far smaller score.
             gains = [fit_controller(one.evidence, one.as_logged, []).direct_gain for one in found]
-            same_row = -scores.sum() > for_unit_gain @ gains / 5
+            same_row = -scores.sum() > for_unit_gain @ gains / 30
         if same_row:
             return [replace(one, same_row=True) for one in found]
         for axis, one in enumerate(found):
@@ -101,6 +107,25 @@ class LoopStatistics:
             unseen = (_SURE - score) / (for_unit_gain[axis] * np.sqrt(len(found)))
             is_open = same_row is None and one.as_logged.delay > 0.5
             found[axis] = replace(one, unseen_gain=unseen if is_open else 0.0)
+        return found
+
+    def with_setpoint(self, found: Identified, corpus: Corpus, limits: Floats) -> Identified:
+        """A single target's controller shows far better beside its setpoint, if that is logged.
+
+        That is a further column which goes into the commands, and follows from no other.
+        """
+        used, products = slice(1, 1 + len(found.mix)), self.lagged.products
+        sizes = np.diag(products[0]) * (found.mix @ products[0, used, used] @ found.mix) + 1e-300
+        likeness = abs(found.mix @ products[:2, used]).max(axis=0) / np.sqrt(sizes)
+        for other in used.stop + np.argsort(-likeness[used.stop :])[:3]:
+            lagged = self.lagged.of_columns([other, *range(used.stop)])
+            if likeness[other] > _LIKE_SETPOINT and lagged.is_exogenous(_EXOGENOUS):
+                readings = [self.columns[0], self.columns[other]]
+                spectra = LoopStatistics.of(corpus, readings, self.columns[used], limits, 0).spectra
+                weights = np.eye(2 + len(found.mix), 3)[:, [0, 2, 1]]
+                weights[2:, 1] = found.mix
+                evidence = found.evidence.given_setpoint(spectra.mixed(weights), found.as_logged)
+                return replace(found, evidence=evidence)
         return found
 
     def _at_once(self, axis: int, found: Identified) -> tuple[float, float]:
@@ -118,14 +143,14 @@ def _identified(spectra: Spectra, least_delay: float) -> Identified:
     units = np.where(is_like, commands.max(), commands)
     plant, nats = identify(spectra.mixed(np.diag(1 / np.append(target, units))), least_delay)
     plant = plant.in_units(target, units)
-    return Identified(spectra.with_mix(plant.mix), replace(plant, mix=np.ones(1)), plant.mix, nats)
+    spectra, of_mix = spectra.with_mix(plant.mix), replace(plant, mix=np.ones(1))
+    return Identified(spectra, of_mix, plant.mix, nats, Evidence.of(spectra, of_mix))
 
 
 def _measure(
-    targets: Sequence[int], commands: Sequence[int], others: list[int], limits: Floats, block: Block
+    columns: list[int], commands: slice, limits: Floats, block: Block
 ) -> tuple[Spectra, Lagged]:
-    values = block.values[max(block.start - 1, 0) : block.stop, [*targets, *commands, *others]]
-    used = len(targets) + len(commands)
-    values[:, len(targets) : used] = values[:, len(targets) : used].clip(*limits)
+    values = block.values[max(block.start - 1, 0) : block.stop, columns]
+    values[:, commands] = values[:, commands].clip(*limits)
     changes = np.diff(values, axis=0)
-    return Spectra.of(changes[:, :used]), Lagged.of(changes)
+    return Spectra.of(changes[:, : commands.stop]), Lagged.of(changes)

@@ -90,10 +90,10 @@ def fit_noise(spectra: Spectra, plant: Plant) -> Noise:
     spectrum = Spectrum(share(NODES) * power / counts, counts, 1 / shapes[-1])
     # A sensor's own low-pass would drag the floor down, and a strong vibration would pass for load.
     weights = np.minimum(counts, MOST_BINS) * ~spectrum.is_rolled_off
-    sizes = _fit(shapes, weights * ~spectrum.is_peak, leak)[0]
+    smooth = weights * ~spectrum.is_peak
+    sizes = _fit(shapes, smooth, leak)[0]
     model = sizes @ shapes + leak
-    sure = weights * ~spectrum.is_peak * (1 - leak / model) ** 2  # The leak itself varies widely.
-    misfit = float(np.sqrt(max(np.average(np.log(model) ** 2 - 1 / counts, weights=sure), 0)))
+    misfit = float(np.sqrt(max(np.average(np.log(model) ** 2 - 1 / counts, weights=smooth), 0)))
     # An observer needs a load and a floor: one that is too faint is put at the edge of showing.
     sizes[-2:] = np.maximum(sizes[-2:], 0.3 / (shapes[-2:] / model).max(axis=1))
     moved = sizes[:-1] @ shapes[:-1] + leak

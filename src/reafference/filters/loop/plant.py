@@ -72,14 +72,12 @@ class Plant(Frozen, kind="plant"):
     def ringing(self) -> Complexes:
         """One of each pair of lightly damped poles, in 1/tick."""
         poles = self.poles(rate=1)
-        return poles[
-            (abs(poles.real) < _RINGING * abs(poles)) & (poles.imag > 0) & (poles.imag < 3)
-        ]
+        return poles[(abs(poles.real) < _RINGING * abs(poles)) & (poles.imag > 0)]
 
     @property
     def resonances(self) -> Floats:
         """In cycles a tick."""
-        return self.ringing.imag / (2 * np.pi)
+        return np.minimum(self.ringing.imag / (2 * np.pi), 0.49)
 
     def frequencies(self, crossover: float, peaks: Sequence[float] = ()) -> Floats:
         """Enough of them to follow a loop around this plant, with its resonances and `peaks`."""

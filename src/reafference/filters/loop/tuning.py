@@ -19,16 +19,16 @@ from reafference.numerics.arrays import Bools, Floats
 # The candidates: multiples of the least bandwidth, and the movement's weight over the command's.
 _BANDWIDTHS, _BALANCES = np.array([1, 1.35, 1.8, 2.6]), np.geomspace(0.15, 80, 8)
 _LEAST_BANDWIDTH, _LOAD_CORNER = 0.7, 0.2  # Of the crossover.
-_WORTHS = np.array([0.85, 1])  # Of a gain in the command and in the movement.
+_WORTHS = np.array([0.65, 1])  # Of a gain in the command and in the movement.
 _LEAST_GAIN = 1.8  # Over the best classic filter. Below it, one gain is bought with the other.
 _OTHER_GAINS = (0.6, 1.5)
 # Over the logged loop's: the movement under load, and any size under a changed plant.
 _MOST_LOAD, _MOST_SIZE = 1.14, 2.5
-# The Nyquist curve's distance from −1 that is wanted beyond the plant's errors, and the least, for
-# the learned plant and the changed ones, where the old filter hid the controller by `_HIDDEN`.
-_WANTED_MARGIN, _LEAST_MARGINS, _HIDDEN = 0.2, np.array([[0.4], [0.12], [0.12], [0.12]]), 1.6
+# Where the old filter hid the controller by this factor, less is known of it. The Nyquist curve
+# must there keep these distances from −1, with the learned plant and with each changed one.
+_HIDDEN, _LEAST_MARGINS = 1.6, np.array([[0.4], [0.12], [0.12], [0.12]])
 _HIGHEST_PEAK = 300  # Of a resonance that the log does not show, over the plant without it.
-_MOST_RISK, _MAX_ROUNDS = 1.3, 5
+_MAX_ROUNDS = 5
 
 
 class Tuning:
@@ -64,15 +64,9 @@ class Tuning:
         seen, cycles = self.evidence, self.cycles
         harmless = np.maximum(np.sqrt(seen.at(cycles, seen.independent)) / 3, 1 / _HIGHEST_PEAK)
         withstood = seen.at(cycles, abs(seen.answer) + 2 * seen.answer_errors)
-        if not self.controller.is_seen:
-            withstood = np.maximum(withstood, np.sqrt(self.logged.weights[1]))
         old_filter = np.minimum(withstood**2 / self.loop.weights[1], 1)
         safe = np.maximum(harmless, withstood * (1 + old_filter / 2))
-        is_in_loop = (abs(self.logged.gain) > 0.7) | (cycles < self.crossover)
-        return np.where(is_in_loop, np.inf, safe)
-
-    def _risks(self, loop: ClosedLoop, outside: Complexes) -> Floats:
-        return abs(outside) * (np.sqrt(loop.weights[1]) / self.safe_answer)
+        return np.where(abs(self.logged.gain) > 0.7, np.inf, safe)
 
     def gain_if_late(self, loop: ClosedLoop, outside: Complexes) -> float:
         """Over the best classic filter, if the plant is a tick faster than the filter has it."""
@@ -101,14 +95,15 @@ class Tuning:
             normal = ((terms * (missed + passed)[:, None]) @ terms.conj().T).real
             free = np.linalg.solve(normal, (passed @ terms.real.T)[..., None])[..., 0]
             outside = 1 - free @ terms
-            if (risks := self._risks(loop, outside)).max() < 1:
+            risks = abs(outside) * (np.sqrt(loop.weights[1]) / self.safe_answer)
+            if risks.max() < 1:
                 break
             passed = passed * np.clip(1.1 * risks, 1, 4) ** 3
         return poles, free, outside
 
     def best_in(self, loop: ClosedLoop) -> tuple[float, float, Bools]:
         """The best bandwidth and balance, and whether the plant and each changed one then hold."""
-        bandwidths, seen = self.bandwidth * _BANDWIDTHS, self.evidence
+        bandwidths = self.bandwidth * _BANDWIDTHS
         outside = np.vstack([self.wiener(loop, b, _BALANCES)[2] for b in bandwidths])
         changes = np.array(np.broadcast_arrays(1, *_OTHER_GAINS, 1 / (1 + self.steps)))[:, None]
         returns = loop.returns(outside, changes)
@@ -117,22 +112,16 @@ class Tuning:
         # An old loop that seems far worse than one with a perfect sensor is likelier a poor fit.
         load = sizes[1, 0] / min(logged[1], _MOST_LOAD * loop.sizes(1, 1)[1])
         size = np.where(is_stable, (sizes.T / logged).max(axis=-1).T, 1e3)
-        errors = 1.5 * seen.at(self.cycles, seen.spread) * abs(loop.gain * changes) * abs(outside)
-        margins = np.where(is_stable, (abs(returns) - errors).min(axis=-1), np.inf)
-        risk = self._risks(loop, outside).max(axis=-1)
         gains = self.classic / loop.distances(outside)
         costs = (
             -np.log(gains) @ _WORTHS
             + 4 * _excess(_LEAST_GAIN, gains).sum(axis=-1)
             + 100 * _excess(load, max(_MOST_LOAD, load.min()))
             + 30 * _excess(size, np.maximum(_MOST_SIZE, 1.1 * size.min(axis=1))[:, None]).sum(0)
-            + 30 * np.sum(np.maximum(_WANTED_MARGIN - margins, 0) ** 2, axis=0)
-            + 30 * _excess(risk, 1)
         )
         best = int(np.argmin(costs))
         hidden = abs(loop.control) > _HIDDEN * abs(self.logged.control)
         holds = is_stable[:, best] & (abs(returns[:, best, hidden]) > _LEAST_MARGINS).all(axis=1)
-        holds[0] &= risk[best] < _MOST_RISK
         return bandwidths[best // len(_BALANCES)], _BALANCES[best % len(_BALANCES)], holds
 
 

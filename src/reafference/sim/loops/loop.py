@@ -13,6 +13,7 @@ from reafference.numerics.jit import kernel
 Matrix = Sequence[Sequence[float]]
 Step = Callable[[Floats], ArrayLike]
 
+_USUAL_Q = 1.2
 _RUNAWAY = 1e3
 _SLIDING_SPEED = 0.05
 _VIBRATION_SPREAD = 0.08
@@ -60,6 +61,8 @@ class Loop:
         A tone at the sensor, whose frequency wanders by 8%.
     cutoff : float
         In Hz, of the second-order Butterworth low-pass under which logs are recorded.
+    notch : float
+        In Hz, of a notch behind that low-pass, if any.
     mixer : (motors, axes)
         From the controllers to the commands, which saturate at ±`limit`.
     throttle : (size, hz)
@@ -81,6 +84,7 @@ class Loop:
     limit: float
     cutoff: float
     vibration: tuple[float, float] = (0.0, 0.0)
+    notch: float = 0.0
     quantum: float = 0.0
     friction: float = 0.0
     gain: float = 1.0
@@ -101,13 +105,17 @@ class Loop:
         sections = signal.butter(order, min(cutoff, 0.49 * self.rate), fs=self.rate, output="sos")
         if notch is None:
             return sections
-        return np.vstack(
-            [sections, np.hstack(signal.iirnotch(self.vibration[1], notch, self.rate))]
-        )
+        return np.vstack([sections, self._notch(self.vibration[1], notch)])
+
+    def _notch(self, hz: float, quality: float) -> Floats:
+        return np.hstack(signal.iirnotch(hz, quality, self.rate))
 
     def record(self, seconds: float = 40, seed: int = 0, added: ArrayLike = 0.0) -> LoopRun:
         """Run under the usual low-pass."""
-        return self.run(self.low_pass(self.cutoff), seconds, seed, added)
+        sections = self.low_pass(self.cutoff)
+        if self.notch:
+            sections = np.vstack([sections, self._notch(self.notch, _USUAL_Q)])
+        return self.run(sections, seconds, seed, added)
 
     def run(
         self,
