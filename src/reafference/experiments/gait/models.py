@@ -96,7 +96,7 @@ class _TestSignal:
     """Sways the standing robot gently, so that a log shows how the motors move the sensors."""
 
     def reset(self) -> None:
-        self._values = cycle(excitation(RATE, size=0.1, top=15).ravel())
+        self._values = cycle(excitation(RATE, size=0.1, top=15).ravel().tolist())
 
     def step(self, sensors: Floats, command: Command) -> None:
         command.sway, command.stride = next(self._values), 0.0
