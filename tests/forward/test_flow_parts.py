@@ -14,7 +14,7 @@ from reafference.forward.flow.dynamics import (
 )
 from reafference.forward.flow.fields import FlowFields
 from reafference.forward.flow.images import warp
-from reafference.forward.flow.sight import TRACKED, UNEXPLAINED, Sight
+from reafference.forward.flow.sight import NEW, TRACKED, UNEXPLAINED, CueLimits, Sight
 from reafference.sim.retina import load_scene
 
 SCENE = 255 * load_scene()
@@ -87,6 +87,13 @@ def test_a_blur_along_the_edges_is_excused():
     assert blurred.cues[UNEXPLAINED].max() < 1
 
 
+def test_what_appears_is_not_excused_by_its_own_edges():
+    rng = np.random.default_rng(0)
+    before, after = rng.normal(100, 1, (2, 48, 64)).astype(np.float32)
+    after[14:34, 20:40] += 80 * (-1) ** np.indices((20, 20)).sum(axis=0)
+    assert Sight.first(SHIFTS, before).next(after).cues[NEW].max() > 5
+
+
 def test_an_intruder_counts_as_much_beside_a_border_that_was_just_revealed():
     def cue(left):
         after = view(4).copy()
@@ -94,6 +101,13 @@ def test_an_intruder_counts_as_much_beside_a_border_that_was_just_revealed():
         return Sight.first(SHIFTS, view()).next(after).cues[UNEXPLAINED].max()
 
     assert cue(55) > 1.2 * cue(30)
+
+
+def test_a_busy_place_raises_the_limits_beside_it_but_not_far_away():
+    cells = np.random.default_rng(0).random((100, 4, 9, 9)).astype(np.float32)
+    cells[:, :, 2, 2] *= 30
+    limits = CueLimits.of(cells, np.zeros(100, bool), np.arange(100) % 5, 0.01).driven[0]
+    assert limits[2, 3] > 5 * limits[7, 7]
 
 
 def test_a_blend_takes_no_warp_that_it_does_not_need():

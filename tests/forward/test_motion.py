@@ -178,3 +178,19 @@ def test_a_pixel_that_never_errs_is_not_trusted_far_beyond_the_others():
     after[:, 1:] += np.random.default_rng(1).normal(0, 0.3, (600, 39))
     spreads = MotionDetector(ignore_brightness=False).fit(before, after, commands).model_.spreads
     assert 0.05 < spreads[0, 0] / spreads[0, 1] < 0.2
+
+
+def test_a_revealed_half_does_not_loosen_the_half_that_is_known(scene):
+    spreads = MotionDetector().fit(*GRID.sample(scene, [[8, 0, 0, 1]], 300)).model_.spreads[0]
+    known = GRID.in_view([8, 0, 0, 1])
+    assert spreads[known].mean() < 0.1 * spreads[~known].mean()
+
+
+def test_the_same_error_counts_for_less_at_an_edge():
+    frames, idle = np.random.default_rng(0).random((60, 4)), np.zeros(60)
+    pairs = np.uint32([[0, 1], [0, 1], [2, 3], [2, 3]])
+    fitted = MotionDetector().fit(frames, frames, idle).model_
+    paired = replace(fitted, neighbours=pairs, pooling=np.full((4, 2), 0.5, np.float32))
+    before = np.array([0.5, 0.5, 0, 1])
+    flat, _, edge, _ = paired.surprise(before, before + 0.1, 0)
+    assert edge < 0.2 * flat

@@ -19,15 +19,10 @@ def mismatch(fields: Floats, earlier: Floats, later: Floats, strengths: Floats) 
     """The mean root of the error where two pictures overlap: a small intruder hardly counts."""
     errors, seen = np.empty(later.size, single), np.empty(later.size, single)
     _move(fields, strengths, earlier, errors, seen)
-    values, offset, roots, area = later.reshape(-1), single(0), single(0), _dot(seen, seen)
+    values, roots, area = later.reshape(-1), single(0), _dot(seen, seen)
     for at in range(later.size):
         errors[at] -= values[at]
-    for _ in range(4):  # Weiszfeld's steps towards the median.
-        total = weights = single(0)
-        for at in range(later.size):
-            weight = single(1) / (abs(errors[at] - offset) + single(1))
-            total, weights = total + weight * errors[at], weights + weight
-        offset = total / weights
+    offset = _median(errors)
     for at in range(later.size):
         roots += seen[at] * np.sqrt(abs(errors[at] - offset))
     return float(roots / area) if 4 * area >= later.size else 1e30
@@ -53,14 +48,13 @@ def refine(
     for _ in range(MOST_STEPS):
         _move(fields, found, earlier, contrast, weights)
         mean = single(_dot(contrast, slopes[-1]) / later.size)
-        gain, offset, roots = single(found[-2]), single(found[-1]), single(0)
+        gain, offset = single(found[-2]), single(found[-1])
         for at in range(later.size):
             moved = contrast[at]
             contrast[at] = (moved - mean) * single(1 / GAIN_UNIT)
             errors[at] = values[at] - moved - gain * contrast[at] - offset
-            roots += np.sqrt(abs(errors[at]))
-        # Of normal errors, the squared mean root is the median size.
-        variance = single((1.5 * (roots / later.size) ** 2 + 0.5) ** 2)
+            weighted[at] = abs(errors[at])
+        variance = single((1.5 * _median(weighted) + 0.5) ** 2)
         for at in range(later.size):
             weights[at] /= variance + errors[at] * errors[at] * single(1 / 9)
         for k in range(count + 2):
@@ -123,6 +117,19 @@ def _move(fields: Floats, strengths: Floats, picture: Floats, moved: Floats, see
         upper = (one - across) * picture[top, left] + across * picture[top, left + 1]
         lower = (one - across) * picture[top + 1, left] + across * picture[top + 1, left + 1]
         moved[at] = upper + down * (lower - upper)
+
+
+@kernel(fastmath=True, _nrt=False)
+def _median(levels: Floats) -> np.float32:
+    """To an eighth of a level, by bisection: counting is many times quicker than sorting."""
+    middle, step = single(0), single(64)
+    while step > 0.1:
+        below = single(0)
+        for at in range(len(levels)):
+            below += single(levels[at] < middle)
+        middle += step if 2 * below < len(levels) else -step
+        step *= single(0.5)
+    return middle
 
 
 @kernel(fastmath=True, _nrt=False)

@@ -77,8 +77,7 @@ class Sight:
 
     def _cues(self, grey: Floats, ours: Floats, best: Floats, own: Floats, flow: Floats) -> Floats:
         """Those of the next frame. `ours` and `best` are the squared errors of its two flows."""
-        edges = np.square(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, None)) + NOISE
-        side = max(round(sqrt(edges.size) / 10) | 1, 5)
+        edges, side = _edges(grey), max(round(sqrt(grey.size) / 10) | 1, 5)
         seen, window = in_view(own), (side, side)
         share_seen = np.maximum(cv2.blur(seen, window), 0.3)
 
@@ -86,12 +85,14 @@ class Sight:
             # A mean of logarithms counts pixels, so that one bright edge is not enough.
             return cv2.blur(np.log(ratios) * seen, window) / share_seen
 
-        def unusual(errors: Floats) -> Floats:
+        def unusual(errors: Floats, edges: Floats) -> Floats:
             usual = NOISE + 3 * middle_value(errors) + middle_value(errors / edges) * edges
             return pooled(1 + errors / usual)
 
-        unexplained = cv2.blur(unusual(ours), (3, 3))
-        new = cv2.blur(unusual(np.minimum(ours, best)), window)
+        unexplained = cv2.blur(unusual(ours, edges), (3, 3))
+        # What appears is not excused by its own edges.
+        old_edges = np.minimum(edges, warp(_edges(self.pyramid[-1]), own))
+        new = cv2.blur(unusual(np.minimum(ours, best), old_edges), window)
         better = np.maximum(pooled((ours + NOISE) / (best + NOISE)), 0)
         # Where the robot's own flow is off, a wide area gains.
         better = np.maximum(better - 0.5 * cv2.blur(better, (4 * side + 3,) * 2), 0)
@@ -100,6 +101,10 @@ class Sight:
         steady = np.exp(-np.minimum((change[..., 0] + change[..., 1]) / unit**2, 30))
         tracked = better + TRACK_MEMORY * steady * warp(self.cues[TRACKED], flow)
         return np.array([unexplained, new, better, tracked])
+
+
+def _edges(grey: Floats) -> Floats:
+    return np.square(cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, None)) + NOISE
 
 
 def carried(rest: Floats, own: Floats) -> Floats:
@@ -142,7 +147,9 @@ class CueLimits(Frozen, kind="cue_limits"):
 
     @classmethod
     def _usual(cls, cells: Floats) -> "CueLimits":
-        maps = np.quantile(cells, USUAL_QUANTILE, axis=0).astype(np.float32) + FLOOR
+        highs = np.quantile(cells, USUAL_QUANTILE, axis=0).astype(np.float32)
+        # What training showed at one place may show beside it next time.
+        maps = np.array([cv2.blur(cv2.dilate(one, None), (3, 3)) for one in highs]) + FLOOR
         return cls(maps, np.quantile(maps, 0.1, axis=(1, 2)).astype(np.float32))
 
     def at(self, shape: Shape) -> Floats:

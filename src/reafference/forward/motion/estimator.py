@@ -184,7 +184,7 @@ def calibrate(
     commands: NDArray[Any],
     held_out: HeldOut,
 ) -> tuple[Floats, Peaks]:
-    """The `spreads` for a `model` whose own are 1, and each held-out frame's largest error."""
+    """The `spreads` for `model`, and the largest pooled error of each held-out frame under them."""
     index, weight = model.forward.locate(commands[held_out.rows])
     n_actions, n_pixels = model.spreads.shape
     corners = np.arange(0, index.size + 1, index.shape[1])
@@ -201,9 +201,12 @@ def calibrate(
             judge.compare(next(frames), next(frames), index[own], weight[own], maps, pooled)
             yield own, maps
 
-    squares = np.empty_like(held_out.predicted)
-    for own, maps in judged(model.spreads, np.arange(len(index)), pooled=False):
-        squares[own] = np.square(maps)
+    # Matching the brightness needs the spreads, and the spreads need the brightness matched.
+    spreads, squares = model.spreads, np.empty_like(held_out.predicted)
+    for _ in range(2):
+        for own, maps in judged(spreads, np.arange(len(index)), pooled=False):
+            squares[own] = np.square(maps * (shares[own] @ spreads))
+        spreads = _spreads(shares, squares)
 
     # A frame that had a say in its own scale would look calmer than a new one will.
     peaks = Peaks.of(np.empty(0))
@@ -214,7 +217,7 @@ def calibrate(
         others = _spreads(shares.multiply((parts != part)[:, None]), squares)
         for _, maps in judged(others, np.flatnonzero(parts == part), pooled=True):
             peaks += Peaks.of(maps.max(axis=1))
-    return _spreads(shares, squares), peaks
+    return spreads, peaks
 
 
 def folds(forward: FrozenForward, commands: NDArray[Any]) -> Ints:
