@@ -4,7 +4,7 @@ grey, takes OpenCV's medium DIS flow from the last, and fits a RANSAC homography
 pixel each way. To do the same job it then warps the frame by that flow as its prediction, and takes
 the largest smoothed error that the homography leaves as its alarm. All take turns on the same 40
 frames, and the best of nine rounds counts. The fit is `FlowForwardModel.fit`, with its held-out
-comparison. The step was tuned at 160×120.
+comparison. The step was tuned at 160×120. On very small frames its fixed cost makes it slower.
 """
 
 import time

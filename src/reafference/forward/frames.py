@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from math import prod, sqrt
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,10 +12,6 @@ from PIL import Image
 
 from reafference.errors import InputError
 from reafference.numerics.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    pass
-
 
 Frame = NDArray[Any]
 
@@ -103,7 +99,10 @@ def as_frames(frames: ArrayLike, name: str) -> NDArray[Any]:
     if array.dtype.kind == "f" and not np.vdot(array, array) < np.inf:
         for sample, frame in enumerate(array):
             if not np.isfinite(frame).all():
-                raise InputError(f"{name} holds NaN or infinity, first in row {sample}.")
+                raise InputError(
+                    f"{name} holds NaN or infinity, first in row {sample}. Fill what is missing "
+                    "from its neighbours, or with the sensor's limit."
+                )
     return array
 
 
@@ -121,7 +120,7 @@ def mean_square(predicted: NDArray[Any], after: NDArray[Any]) -> float:
 
 
 def blocks(n_frames: int, n_pixels: int) -> list[slice]:
-    """Runs of frames that are small enough to convert and work on in the cache."""
+    """Slices of the frames that are small enough to convert and work on in the cache."""
     step = max(_VALUES_PER_BLOCK // n_pixels, 64)
     return [slice(start, start + step) for start in range(0, n_frames, step)]
 

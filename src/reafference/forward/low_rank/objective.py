@@ -5,16 +5,13 @@ A continuous command blends the actions at the corners of its cell; a discrete o
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from reafference.forward.frames import blocks
 from reafference.forward.sparse.problem import Problem
 from reafference.numerics.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    pass
 
 
 class Factors(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,10 +18,6 @@ from reafference.forward.sparse.model import FrozenForward, FrozenSparse
 from reafference.forward.sparse.problem import Problem, solve_actions, solve_with_offsets
 from reafference.forward.sparse.resolution import Probe, command_space
 from reafference.forward.sparse.rest import resting_commands, resting_options
-
-if TYPE_CHECKING:
-    pass
-
 
 # A Gram matrix of this many pixels takes 2 GB.
 MAX_PIXELS = 16_384

@@ -217,7 +217,7 @@ def _add_rest(
         answers[row, -1], shares[row, -1] = still, 1 - moving
 
 
-@kernel
+@kernel(_nrt=False)
 def _apply_sparse(
     weights: Floats,
     sources: Ints,
@@ -236,8 +236,9 @@ def _apply_sparse(
             share = weight[sample, corner]
             first = index[sample, corner] * n_pixels
             if share > 0 and first + 1 < len(starts):
+                own = starts[first:]
                 for pixel in range(n_pixels):
                     value = 0.0
-                    for entry in range(starts[first + pixel], starts[first + pixel + 1]):
+                    for entry in range(own[pixel], own[pixel + 1]):
                         value += weights[entry] * frame[sources[entry]]
                     out[pixel] += share * value

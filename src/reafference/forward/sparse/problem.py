@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,6 @@ from reafference.forward.sparse.actions import Actions, Knots
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.nnls import nnls
 from reafference.numerics.parallel import ordered_map
-
-if TYPE_CHECKING:
-    pass
-
 
 # A knot in a corner that the robot seldom visits borrows the nearest samples at a low weight.
 _FEWEST_SAMPLES = 48

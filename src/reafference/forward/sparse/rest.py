@@ -4,7 +4,7 @@ A sensor that stays in one place teaches a model its scene. Under these commands
 no change instead, so that it is right wherever the robot is parked.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +14,6 @@ from reafference.forward.sparse.actions import Actions, rest_reach
 from reafference.forward.sparse.problem import Problem, live_pixels
 from reafference.forward.sparse.resolution import Probe
 from reafference.numerics.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    pass
-
 
 # A change is small below these shares of the mean change, or of the variance within a frame.
 OF_CHANGE, OF_CONTRAST, NOISY_SCENE = 0.05, 0.02, 0.5
