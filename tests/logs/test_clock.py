@@ -122,6 +122,10 @@ def test_rows_written_twice_do_not_double_the_rate(read):
     np.testing.assert_array_equal(log.file_rows, np.arange(N).repeat(2))
 
 
+def test_a_row_with_a_hole_that_is_written_twice_is_one(read):
+    assert len(read(EVEN.repeat(2), np.where(ROWS % 99, EVEN**2, np.nan).repeat(2)).values) == N
+
+
 def test_a_sensor_at_rest_under_a_coarse_clock_loses_no_rows(read):
     assert read(np.floor(EVEN * 10) / 10, EVEN > 15.05).values.shape == (N, 1)
 

@@ -169,7 +169,7 @@ def _without_repeats(values: Floats, time: Floats) -> Bools | None:
     repeated = np.flatnonzero(time[1:] == time[:-1])
     if not len(repeated):
         return None
-    same = np.all(values[repeated] == values[repeated + 1], axis=1)
+    same = np.isclose(values[repeated], values[repeated + 1], 0, 0, equal_nan=True).all(axis=1)
     # Under a coarse clock, a sensor at rest repeats itself as often across stamps as within them.
     by_chance = np.all(values[1:10_000] == values[:-1][:9_999], axis=1)[np.diff(time[:10_000]) != 0]
     if same.mean() < 0.8 or 2 * by_chance.sum() >= len(by_chance):

@@ -165,7 +165,7 @@ def _joined(tail: RawTable, table: RawTable) -> RawTable:
 
 def _shifted(time: Floats, shift: float, readings: Readings) -> Floats:
     """A clock may have turned over before. Without one, each recording counts from zero."""
-    restarted: Ints | int = 0 if readings.stamps.clock else np.cumsum(np.diff(time, prepend=0) < 0)
+    restarted: Ints | int = 0 if readings.stamps.clock else np.cumsum(np.append(1, time[1:]) == 0)
     return np.where(restarted, time, np.round(time + shift, 9)) if shift else time
 
 
