@@ -237,6 +237,8 @@ def test_ticks_that_may_mean_10_khz_ask_unless_that_lasts_only_a_moment(read, st
         read(step * rows, np.sin(rows))
     assert read(step * rows, np.sin(rows), rate=1e6 / step).rate == 1e6 / step
     assert read(step * rows[:6000], np.sin(rows[:6000])).rate == 1000 / step
+    with pytest.raises(InputError, match="--rate"):
+        read(500 * rows[:1200], np.sin(rows[:1200]))
     assert read(10 * rows, np.sin(rows)).rate == 100
 
 

@@ -61,7 +61,14 @@ ROLES = [
     ("k,x", "{i * i},{x}", "co se"),
     ("k,x", "{i / 7},{x}", "co se"),
     ("k,x", "{i * i / 7},{x}", "se se"),
-    ("x,is_down", "{x},{i // 99}", "se ma"),
+    ("x,is_wet", "{x},{i // 99}", "se ma"),
+    ("x,__index_level_0__", "{x},{i * 7 % 300}", "se co"),
+    ("x,count", "{x},{i % 7 * 3 % 7}", "se se"),
+    ("x,speed (m/s)", "{x},{i * i / 7}", "se se"),
+    ("x,peak min", "{x},{i * i / 7}", "se se"),
+    ("x,y", "{x},{50_000 + 9 * y}", "se se"),
+    ("x,y", "{x},{1.7e9 + 99 * r.normal()}", "se se"),
+    ("x,state", "{x},{i // 99 + (i == 299) / 2}", "se se"),
     ("x,mode", "{x},{r.integers(3)}", "se ma"),
     ("x,mode", "{x},{i // 10 * 7 % 23}", "se ma"),
     ("x,state", "{x},{int(999 * y)}", "se se"),
@@ -94,7 +101,12 @@ TABLES = [
     ("p,q,r\nA title\ntime,x,x", "{t},{x},{y}", "x x_3"),
     ("t\tx\tplace", "{t}\t{x}\t47.1 8.2", "x"),
     ("x,y", "{d},{x},{y}", "x y"),
-    ("time,,\n,x,y", "{t},{x},{y}", "x y"),
+    ("x,g,g\n,y,time", "{x},{y},{t}", "x y"),
+    ("t,x,note", '{t},{x},"at 1 2 3 4 5 6"', "x"),
+    ("t,x", "{t},{x}{n + '# 1,2' if i == 0 else ''}", "x"),
+    ("t,x,y", "{t},{x},{y}{n + 't,x' if i == 9 else ''}", "x y"),
+    ("time,x,time_s", "{t},{x},{t}", "x"),
+    ("gps_time,t,x", "{1.7e9 + t if i % 9 == 0 else ''},{t},{x}", "x"),
     ("", "{t if i else 0},{1 + i % 3}", "column_2"),
     ("t,x", "{t},{'oops' if i == 0 else x}", "x"),
     ("t,x", "{t},{x}{n + 't,x' if i == 1 else ''}", "x"),
@@ -138,6 +150,11 @@ def test_tables(write, header, row, channels):
         ("t,x", "{i // 100},{i % 100},1,5", {}, "decimal mark"),
         ("t,x", "{t},{x}{',1' * (i < 99)}", {}, "Rows have 2 cells"),
         ("t,x", "{t},{x}", {"channels": ["y"]}, "no column 'y'"),
+        ("x,y,z", "{i * 7 % 9},{x},{y},{x}", {}, "names 3 columns"),
+        ("t\tx\ty", "{t}\t{x}\t{y}\t{x}", {}, "names 3 columns"),
+        ("time,x", "1,{x}", {"time": "time"}, "does not advance"),
+        ("time,x", "{t},{x}", {"time": "when"}, "no column 'when'"),
+        ("# rate: 50\nx", "{x}", {"rate": 100}, "contradicts the 50 Hz"),
         ("t,x", "{t},{x}", {"channels": []}, "is empty"),
         ("t,x,y", "{t},{x},", {"channels": "y"}, "y is empty"),
         ("t,s,x", "{t},a,{x}{n}{t},b,{'(1)' if i % 9 == 0 else 9 + y}", {}, "no plain number"),
@@ -156,6 +173,8 @@ def test_refusals(write, header, row, options, message):
         ("time,x", "{d:%Y-%m-%dT%H:%M:%S.%f}Z,{x}", 100, 1_706_696_430),
         ("time,x", "10:20:{30 + i / 8},{x}", 8, 37_230),
         ("time,x", "10:20:{30 + i / 25:.3f},{x}", 25, 37_230),
+        ("time,x", "10:20:{30 + i / 125:g},{x}", 125, 37_230),
+        ("time,x", "{50_000 + t},{x}", 100, 50_000),
         ("time,x", "{1_700_000_000 + 5 * i},{x}", 0.2, 1.7e9),
         ("time_ms,x", "{1_700_000_000 + 2 * i},{x}", 500, 1.7e6),
         ("t,x\nms,V", "{500 * i},{x}", 2, 0),
@@ -184,6 +203,47 @@ def test_a_damaged_json_document_is_called_so(write):
         read_log(write('[{"t": 0, "x": 1}, {"t": 1, "x": 2},]'))
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "options"),
+    [
+        ("# rate: 100\nx", "{x}", {"rate": 100}),
+        ("# rate: 50\nx", "{x}", {"rate": 100, "time": "none"}),
+        ("seq,x", "{i + i // 99},{x}", {"rate": 100, "time": "none"}),
+        ("t_ms,t_s,x", "{t},{t},{x}", {"time": "t_s"}),
+        ("sec,nanosec,x", "{i // 100},{i % 100 * 10**7},{x}", {"time": "sec"}),
+        ("k,x", "{i // 3},{x}", {"rate": 100, "time": "k"}),
+    ],
+)
+def test_options_settle_the_rate(write, header, row, options):
+    log = read_log(write(lines(header, row)), ["x"], **options)
+    assert (log.rate, len(log.values)) == (100, N)
+
+
+def test_a_short_table_under_many_settings(write):
+    text = "".join(f"gain {k};{k};1;2;3\n" for k in range(9)) + lines("t,x", "{t},{x}", 12)
+    assert read_log(write(text)).values.shape == (12, 1)
+
+
+def test_newest_first_under_a_coarse_clock(write):
+    log = read_log(write(lines("t,x", "{(299 - i) // 10 / 10},{(299 - i) ** 2 / 7}")))
+    np.testing.assert_array_equal(log.values[:, 0], np.arange(N) ** 2 / 7)
+
+
+def test_one_row_between_two_gaps_is_no_stray(write):
+    log = read_log(write(lines("t,x", "{t + 9 * (i >= 99) + 9 * (i > 99)},{x}")))
+    assert np.bincount(log.groups).tolist() == [99, 1, 200]
+
+
+def test_only_a_mark_is_zero_where_it_is_not_written(write):
+    text = lines("t,x,event,mode", "{t},{x},{1 if i == 99 else ''},{'' if i % 50 else i // 50}")
+    values = read_log(write(text), ["x", "event", "mode"]).values
+    assert (values[:, 1].sum(), values[-1, 2]) == (1, 5)
+
+
+def test_an_unnamed_label_that_hardly_changes_is_a_marker(write):
+    assert read_log(write(lines("", "{t},{x},{i // 600}", 1200))).channels == ("column_2",)
+
+
 def test_only_a_column_of_trials_starts_recordings(write):
     text = lines("run,k,x", "{i % 7},{i // 100},{x}")
     assert not read_log(write(text), ["x"], rate=100).groups.any()
@@ -193,6 +253,11 @@ def test_a_command_keeps_no_time_and_stays_in_force(write):
     row = "{t},{x if i % 9 == 0 else ''},{1 if 99 < i < 199 and i % 2 else ''}"
     log = read_log(write(lines("t,x,u", row)), ["x", "u"])
     assert log.time[-1] > 2.9 and log.values[-1, 1] == 1
+
+
+def test_a_command_that_pauses_leaves_the_others_their_rows(write):
+    row = "{t},{1 if i % 99 < 80 and i % 3 else ''},{'' if i % 99 < 80 and i % 3 else x}"
+    assert len(read_log(write(lines("t,u,x", row)), ["u", "x"]).file_time) == N
 
 
 def test_a_stream_that_ends_at_zero_stays_there(write):

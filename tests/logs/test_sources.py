@@ -346,3 +346,48 @@ def test_tables_side_by_side_keep_their_own_clocks(read):
     np.testing.assert_array_equal(log.values.T, [NOISE[0], WAVE[ROWS // 2 * 2]])
     stopped = {"b_time": [*TIME[: N // 2], *blank], "b": WAVE}
     np.testing.assert_array_equal(read({"a_time": TIME} | stopped).values[:, 0], WAVE)
+
+
+def test_numbered_sources_at_unrelated_rates(read):
+    slow = {"time": TIME[:400] * 1.43 + 0.001, "c": 1, "x": 9 + WAVE[:400]}
+    assert read({"time": TIME, "c": 0, "x": WAVE}, slow).channels == ("0/x", "1/x")
+
+
+def test_sources_that_share_their_stamps_share_a_row_whichever_the_log_begins_with(read):
+    first = {"time": TIME[1:], "s": "b", "x": 9 + WAVE[1:]}
+    log = read(first, {"time": TIME, "s": "a", "x": WAVE})
+    np.testing.assert_allclose(log.values[1:, 1] - 9, log.values[1:, 0], atol=1e-9)
+
+
+def test_a_slower_source_out_of_order_is_held_by_its_stamps(read):
+    rows = ROWS[::4].reshape(-1, 2)[:, ::-1].ravel()
+    slow = {"time": TIME[rows], "k": ROWS[::4], "s": "b", "x": 9 + WAVE[rows]}
+    log = read({"time": TIME, "k": ROWS, "s": "a", "x": WAVE}, slow, by="k", channels=["*x"])
+    np.testing.assert_allclose(log.values[:, 1], 9 + WAVE[ROWS // 4 * 4])
+
+
+def test_one_source_after_another_are_not_patchy(read):
+    values = {"u": ROWS // 99, "x": WAVE}
+    frames = ({"time": TIME, "variable": key, "value": x} for key, x in values.items())
+    assert read(*frames, by=None).channels == ("u", "x")
+
+
+def test_a_loop_that_logs_changes_gives_one_row_a_cycle(read):
+    keys = {
+        "a": (0, changes((9 * RESTING).round())),
+        "b": (0.0001, NOISE[0]),
+    }
+    keys["c"] = 0.0002, changes(ROWS // 200 * 1.5)
+    frames = [
+        pl.DataFrame({"time": TIME + late, "key": key, "value": values}).drop_nulls()
+        for key, (late, values) in keys.items()
+    ]
+    log = read(*frames, channels=["a", "c"])
+    assert (log.rate, len(log.values), set(log.values[:, 1])) == (100, N, {0, 1.5, 3})
+    assert len(read(*frames).channels) == 3
+
+
+def test_joints_that_follow_each_other_closely_are_no_packet(read):
+    snake = {f"q{k}": np.sin(5 * TIME + 0.012 * k) + k / 9 * (k == 1) for k in range(4)}
+    assert read({"time": TIME, **snake}).values.shape == (N, 4)
+    assert read({"time": TIME, "samples": 1, "x0": NOISE[0], "x1": NOISE[1]}).rate == 100

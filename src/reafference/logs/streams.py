@@ -85,7 +85,7 @@ def own_rows(chosen: list[pl.Series], others: list[pl.Series]) -> Ints | None:
     apart = any(2 * column.filter(~present).count() > column.count() for column in chosen + others)
     rows = present.arg_true().to_numpy().astype(np.intp)
     # A command that is sent now and then keeps time for no other channel.
-    pauses = np.sum(np.diff(rows, prepend=0, append=len(fullest)) > max(4, len(fullest) / 50))
+    pauses = np.diff(rows, prepend=0, append=len(fullest)).max() > max(4, len(fullest) / 50)
     goes_on = any(column.filter(~present).count() for column in chosen)
     sporadic = pauses and goes_on and not flows(as_floats(fullest)[rows])
     return rows if apart and not sporadic else None
@@ -171,6 +171,5 @@ def _on_clock(table: RawTable, own: Ints, lead: RawTable, stamps: Stamps) -> Flo
         arrived = received + np.interp(received, known[order], (time - known)[order])
         if not abs(middle(stamped - arrived)) < _SAME_CLOCK_SECONDS:
             stamped = arrived
-    overlaps = table.on_change or np.any((stamped >= time[0]) & (stamped <= time[-1]))
-    runs_forward = np.diff(time).min(initial=0) > -0.1
-    return stamped if overlaps and runs_forward and np.isfinite(stamped).any() else None
+    overlaps = np.any((stamped <= time[-1]) & (table.on_change | (stamped >= time[0])))
+    return stamped if overlaps and np.diff(time).min(initial=0) > -0.1 else None

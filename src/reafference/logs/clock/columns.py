@@ -226,7 +226,7 @@ def _continues(table: RawTable, parts: dict[str, float], name: str, unit: float)
     turns = fine[1:] < fine[:-1]  # With no names, one must be seen to step as the other turns over.
     if name in table.unnamed and not (turns.any() and np.array_equal(turns, np.diff(coarse) == 1)):
         return False
-    return is_whole(coarse) and not np.any((fine < 0) | (fine * unit >= last_unit))
+    return is_whole(coarse) and not np.any(fine * unit >= last_unit)
 
 
 def _ranked(table: RawTable, clocks: list[Clock]) -> list[Clock]:

@@ -164,6 +164,6 @@ def _unit(
         found.question = f"{subject}, and gives {options}. Give the --rate in Hz."
         return np.nan
     unit = usual[0] if usual else min(rates, key=lambda unit: abs(np.log(rates[unit] / 100)))
-    if unit != 1 or len(rates) == 1:
+    if unit != 1:
         found.notes.append(f"{subject}, and was read as {readings[unit]}. --rate corrects that.")
     return unit

@@ -142,7 +142,7 @@ def find_layout(lines: list[str]) -> Layout:
         separator = max(dialects, key=lambda dialect: dialect.score(few)).separator
         # Blanks within cells, as in a position, show in that only the tabs fit the header.
         shapes = {(line.count("\t"), len(line.split())) for line in (lines[0], *body[-2:])}
-        if separator == " " and "\t" in lines[0] and len(dict(shapes)) == 1 < len(shapes):
+        if "\t" in lines[0] and len(dict(shapes)) == 1 < len(shapes):
             separator = "\t"
         # A few lines may all hold whole numbers.
         dialect = max((Dialect(separator, m) for m in marks), key=lambda d: d.score(body))
@@ -179,7 +179,7 @@ def _is_numeric(dialect: Dialect, cells: list[str]) -> bool:
 def _first_row(lines: list[str], dialect: Dialect, numeric: list[bool], fewest: int) -> int:
     """The first line of numbers. One that a new header follows closely holds settings instead."""
     rows: list[int] = []
-    headers, under_header = set(), False
+    headers = set()
     for index, line in enumerate(lines):
         cells = dialect.split(line)
         if COMMENT.match(line):
@@ -187,12 +187,11 @@ def _first_row(lines: list[str], dialect: Dialect, numeric: list[bool], fewest: 
         filled = list(filter(None, compress(cells, numeric)))
         others = [cell for cell in filled if not dialect.looks_numeric(cell)]
         numbers, words = len(filled) - len(others), sum(not MISSING.match(cell) for cell in others)
-        if len(cells) >= fewest and (numbers > words or (under_header and numbers == words > 0)):
+        if len(cells) >= fewest and numbers >= max(words, 1):
             rows.append(index)
         if len(rows) == 5:
             break
-        under_header = 2 * words > max(len(filled), sum(numeric) / 2)
-        if under_header and line not in headers:
+        if 2 * words > max(len(filled), sum(numeric) / 2) and line not in headers:
             headers.add(line)
             if any(map(dialect.is_row_of_numbers, lines[index + 1 : index + 4])):
                 rows = []

@@ -53,8 +53,8 @@ def _rows(lines: pl.DataFrame, title: pl.Series, layout: Layout, table: RawTable
     if layout.opens_with_digits:
         first_cell = line.str.extract(f'^\\s*"?([^"{layout.dialect.separator}]*)')
         wordy |= ~first_cell.str.contains(r"\d") & ~first_cell.str.contains(MISSING.pattern)
-    message = (wordy | comment) & ~(empty | title)
-    is_row = ~(empty | title | message)
+    is_row = ~(wordy | comment | title)
+    message = ~(is_row | empty | title)
     if not is_row.any():
         raise InputError("It holds no rows.")
 
