@@ -106,3 +106,15 @@ def test_a_fit_keeps_a_channel_that_is_patchy_in_one_piece_only(tmp_path, monkey
     fleet = open_fleet([path])
     assert (fleet.channels, fleet.corpus.n_rows) == (("a", "b"), N - 601)
     assert len(fleet.corpus.sources[0].pieces) > 5
+
+
+def test_other_units_leave_no_output_and_a_lacking_rate_is_asked_for_at_once(
+    tmp_path, monkeypatch, capsys, model
+):
+    monkeypatch.setattr("reafference.logs.formats.pieces.PIECE_BYTES", 41_000)
+    monkeypatch.delattr(stretches, "open_columns")
+    (1000 * walk().drop("time")).write_csv(path := tmp_path / "log.csv")
+    for options, message in (([], "--rate"), (["--rate", "100"], "1000 times larger")):
+        assert main(["apply", model, str(path), "--out", str(tmp_path / "out.csv"), *options])
+        assert message in " ".join(capsys.readouterr().err.split())
+    assert list(tmp_path.iterdir()) == [path]

@@ -46,7 +46,7 @@ def apply(
         Replace a file that reafference did not write.
     """
     from reafference.alarms.page.events import event_table
-    from reafference.logs.conform import with_stretches
+    from reafference.logs.conform import in_its_units, model_reader
     from reafference.workflows.apply import write_outputs
     from reafference.workflows.saved import load_monitor
 
@@ -54,10 +54,9 @@ def apply(
     require_replaceable(out, "results", force)
     monitor = load_monitor(model)
     with progress("Filtering"):
-        write = partial(write_outputs, monitor, out, residuals)
-        applied = with_stretches(
-            write, log, monitor.inputs, rate, channels=channels, time=time, any_scale=any_scale
-        )
+        reader = model_reader(log, monitor.inputs, rate, channels, time)
+        checked = partial(in_its_units, log, monitor.inputs, any_scale)
+        applied = reader.in_stretches(lambda x: write_outputs(monitor, checked(x), out, residuals))
     for note in gathered(applied.notes):
         say(note)
     if applied.events:

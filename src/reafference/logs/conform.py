@@ -1,8 +1,7 @@
 """A log as a fitted model needs it: its channels, its rate, its units."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from reafference.logs.read import Log, evenly_spaced
 from reafference.logs.readings import Readings, gather
 from reafference.logs.roles import Role
 from reafference.logs.scale import Scale, report_units, unit_factors
-from reafference.logs.stretches import Result, Stretch, in_stretches, whole
+from reafference.logs.stretches import Reader, Stretch
 from reafference.logs.table import naming
 from reafference.wording import counted, listed
 
@@ -40,72 +39,50 @@ def read_for_model(
     for `read_log`, `channels` names the log's columns in the model's order, and the columns `y`
     become ``log.y``. Other units than in training are an error, unless `any_scale`.
     """
-    read = partial(_read, inputs, rate, channels, time, y)
-    stretch = whole(Path(path), [*_wanted(inputs, channels), *y], read, inputs.rate)
-    [log] = _checked(path, inputs, any_scale, [stretch])
+    stretch = model_reader(Path(path), inputs, rate, channels, time, y).whole()
+    [log] = in_its_units(path, inputs, any_scale, [stretch])
     n = len(inputs.names)
     outcomes = log.values[:, n:] if y else None
     return replace(log, values=log.values[:, :n], channels=log.channels[:n], y=outcomes)
 
 
-def with_stretches(
-    work: Callable[[Iterator[Log]], Result],
+def model_reader(
     path: Path,
-    inputs: Inputs,
-    rate: float | None = None,
-    *,
-    channels: Sequence[str] | None = None,
-    time: str | None = None,
-    any_scale: bool = False,
-) -> Result:
-    """`work` on what `read_for_model` gives, a stretch at a time: see `in_stretches`."""
-    return in_stretches(
-        lambda stretches: work(_checked(path, inputs, any_scale, stretches)),
-        path,
-        _wanted(inputs, channels),
-        partial(_read, inputs, rate, channels, time, ()),
-        inputs.rate,
-    )
-
-
-def _wanted(inputs: Inputs, channels: Sequence[str] | None) -> Sequence[str]:
-    varying = list(compress(inputs.channels or (), inputs.std > 0))
-    return channels or varying or inputs.channels or [""]
-
-
-def _read(
     inputs: Inputs,
     rate: float | None,
     channels: Sequence[str] | None,
     time: str | None,
-    y: Sequence[str],
-    columns: Columns,
-) -> tuple[Readings, Log]:
-    """The model's channels, and then `y`. One that was constant in training may be absent."""
-    y = list(map(columns.outcome, y))
-    chosen = columns.choose(channels) if channels else _matched(columns, inputs)
-    if len(chosen) != len(inputs.names):
-        raise InputError(
-            f"The model takes {counted(len(inputs.names), 'channel')} "
-            f"({listed(inputs.names)}), and the log gives {len(chosen)} ({listed(chosen)}). "
-            "Name the log's columns, in the model's order, with --channels."
-        )
-    is_empty = np.array([columns.roles.get(name, Role.EMPTY) is Role.EMPTY for name in chosen])
-    lacking = list(compress(chosen, is_empty & (inputs.std == 0) & ~is_empty.all()))
-    if lacking:
-        columns.notes.append(f"Did without {listed(lacking)}: constant in training.")
-    names = (*chosen, *y)
-    present = [name for name in dict.fromkeys(names) if name not in lacking]
-    readings = gather(columns, present, time, rate, inputs.rate)
-    if readings.channels != names:
-        found = dict(zip(chosen, inputs.mean, strict=True))
-        found |= zip(readings.channels, readings.values.T, strict=True)
-        values = np.column_stack(np.broadcast_arrays(*(found[name] for name in names)))
-        readings = replace(readings, values=values, channels=names)
-    return readings, evenly_spaced(readings, rate, jump_limits(inputs))
+    y: Sequence[str] = (),
+) -> Reader:
+    def read(columns: Columns) -> tuple[Readings, Log]:
+        """The model's channels, and then `y`. One that was constant in training may be absent."""
+        outcomes = list(map(columns.outcome, y))
+        chosen = columns.choose(channels) if channels else _matched(columns, inputs)
+        if len(chosen) != len(inputs.names):
+            raise InputError(
+                f"The model takes {counted(len(inputs.names), 'channel')} "
+                f"({listed(inputs.names)}), and the log gives {len(chosen)} ({listed(chosen)}). "
+                "Name the log's columns, in the model's order, with --channels."
+            )
+        is_empty = np.array([columns.roles.get(name, Role.EMPTY) is Role.EMPTY for name in chosen])
+        lacking = list(compress(chosen, is_empty & (inputs.std == 0) & ~is_empty.all()))
+        if lacking:
+            columns.notes.append(f"Did without {listed(lacking)}: constant in training.")
+        names = (*chosen, *outcomes)
+        present = [name for name in dict.fromkeys(names) if name not in lacking]
+        readings = gather(columns, present, time, rate, inputs.rate)
+        if readings.channels != names:
+            found = dict(zip(chosen, inputs.mean, strict=True))
+            found |= zip(readings.channels, readings.values.T, strict=True)
+            values = np.column_stack(np.broadcast_arrays(*(found[name] for name in names)))
+            readings = replace(readings, values=values, channels=names)
+        return readings, evenly_spaced(readings, rate, jump_limits(inputs))
+
+    varying = list(compress(inputs.channels or (), inputs.std > 0))
+    return Reader(path, [*(channels or varying or inputs.channels or [""]), *y], read, inputs.rate)
 
 
-def _checked(
+def in_its_units(
     path: PathLike, inputs: Inputs, any_scale: bool, stretches: Iterable[Stretch]
 ) -> Iterator[Log]:
     """Each stretch's log. Before the last, the units are judged on a share of each."""

@@ -178,7 +178,7 @@ def _check(file: LogFile) -> _Checked | None:
     try:
         return _examine(file)
     except InputError as error:
-        if file.piece is None or isinstance(error, RateNeeded):
+        if file.piece is None or (file.piece.is_first and isinstance(error, RateNeeded)):
             raise
         return None
 

@@ -64,7 +64,8 @@ class Signal(NamedTuple):
 
 def signal_of(values: Floats, table: RawTable, lead: RawTable, stamps: Stamps) -> Signal:
     """The `values` of a column of `table`, for a log whose rows are those of `lead`."""
-    own = np.flatnonzero(np.isfinite(values))
+    if not len(own := np.flatnonzero(np.isfinite(values))):
+        raise InputError("A channel has no finite value. Choose fewer --channels.")
     related = table is lead or (table.lines is not None and table.origin == lead.origin)
     time = _on_clock(table, own, lead, stamps)
     if time is None and not related:
@@ -140,7 +141,7 @@ def _cycle(time: Floats) -> float:
 def silences(time: Floats, others: list[Signal], on_change: bool) -> Floats:
     """Times for the rows that the fastest stream lacks while others go on, or nothing changes."""
     period = _cycle(time) if on_change else 1 / find_grid(time).rate
-    going = [signal.time for signal in others if signal.time is not None and len(signal.time)]
+    going = [signal.time for signal in others if signal.time is not None]
     beyond = max([time[-1], *(own[-1] for own in going)]) + period
     stops = np.append(time[1:], beyond)
     gaps = np.flatnonzero(stops - time > (1.5 * period if on_change else max(1.0, 5 * period)))
@@ -159,7 +160,7 @@ def silences(time: Floats, others: list[Signal], on_change: bool) -> Floats:
 def _on_clock(table: RawTable, own: Ints, lead: RawTable, stamps: Stamps) -> Floats | None:
     """The time of the table's `own` rows on the clock of `stamps`, if that runs only forward."""
     clock, time = stamps.clock, stamps.seconds
-    if clock is None or time is None or not len(own):
+    if clock is None or time is None:
         return None
     stamped = np.full(len(own), np.nan)
     if all(table.name_of(field) in table.columns for field in clock.parts):

@@ -60,47 +60,46 @@ class _ReadWhole(Exception):
     pass
 
 
-def whole(path: Path, wanted: Wanted, read: Read, rate: float | None = None) -> Stretch:
-    """The log as one stretch, resampled to any `rate`."""
-    with naming(path):
-        readings, log = read(open_columns(path, wanted))
-        return Stretch(at_rate(log, rate or log.rate), readings)
+class Reader(NamedTuple):
+    """`read` makes a log of the `wanted` columns, which is then resampled to any `rate`."""
 
+    path: Path
+    wanted: Wanted
+    read: Read
+    rate: float | None = None
 
-def in_stretches(
-    work: Callable[[Iterator[Stretch]], Result],
-    path: Path,
-    wanted: Wanted,
-    read: Read,
-    rate: float | None = None,
-) -> Result:
-    """`work` on the log's stretches. It may be broken off, and called again with the `whole`."""
-    with suppress(_ReadWhole):
-        return work(_stretches(path, read, rate))
-    return work(iter([whole(path, wanted, read, rate)]))
+    def whole(self) -> Stretch:
+        with naming(self.path):
+            readings, log = self.read(open_columns(self.path, self.wanted))
+            return Stretch(at_rate(log, self.rate or log.rate), readings)
 
+    def in_stretches(self, work: Callable[[Iterator[Stretch]], Result]) -> Result:
+        """`work` on the log's stretches. It may be broken off, and called again with the whole."""
+        with suppress(_ReadWhole):
+            return work(self._stretches())
+        return work(iter([self.whole()]))
 
-def _stretches(path: Path, read: Read, rate: float | None) -> Iterator[Stretch]:
-    try:
-        pieces, seam = pieces_of(path), None
-        _require(len(pieces) > 1)
-        for number, piece in enumerate(pieces, 1):
-            with naming(path):
-                table = _joined(seam.tail, piece.read(path)) if seam else piece.read(path)
-                stretch, seam = _stretch(table, seam, read, rate, number == len(pieces))
-            yield stretch._replace(number=number, total=len(pieces))
-            del table, stretch
-    except RateNeeded:
-        raise
-    except InputError as error:
-        raise _ReadWhole from error
+    def _stretches(self) -> Iterator[Stretch]:
+        seam = None
+        try:
+            _require(pieces := pieces_of(self.path))
+            for number, piece in enumerate(pieces, 1):
+                with naming(self.path):
+                    stretch, seam = _stretch(piece.read(self.path), seam, self, piece is pieces[-1])
+                yield stretch._replace(number=number, total=len(pieces))
+                del stretch
+        except InputError as error:
+            if isinstance(error, RateNeeded) and not seam:
+                raise
+            raise _ReadWhole from error
 
 
 def _stretch(
-    table: RawTable, seam: _Seam | None, read: Read, rate: float | None, is_last: bool
+    table: RawTable, seam: _Seam | None, reader: Reader, is_last: bool
 ) -> tuple[Stretch, _Seam | None]:
+    table = _joined(seam.tail, table) if seam else table
     columns = Columns([table], seam.lead if seam else None)
-    readings, own = read(columns)
+    readings, own = reader.read(columns)
     lines, first, n_before, n_shared = readings.stamps.lines(readings.lead), 0, 0, 0
     if seam:
         first, n_shared = int(np.argmax(lines == seam.line)), seam.tail.n_rows
@@ -115,7 +114,7 @@ def _stretch(
             time=_shifted(own.time, shift, readings),
             file_time=_shifted(own.file_time, shift, readings),
         )
-    log = at_rate(own, rate or own.rate, n_before)
+    log = at_rate(own, reader.rate or own.rate, n_before)
     start = log.file_rows[first]
     if seam:
         values = log.values[start:][: len(seam.values)]

@@ -19,7 +19,7 @@ from reafference.logs.columns import Columns
 from reafference.logs.read import Log, evenly_spaced
 from reafference.logs.readings import Readings, gather
 from reafference.logs.roles import Role, as_channel
-from reafference.logs.stretches import Stretch, in_stretches
+from reafference.logs.stretches import Reader, Stretch
 from reafference.logs.table import RawTable
 from reafference.numerics.recordings import recordings
 from reafference.wording import gathered
@@ -88,8 +88,8 @@ def summarize_log(
         return readings, evenly_spaced(readings, rate)
 
     with TemporaryDirectory() as folder:
-        summarize = partial(_summarize, str(path), Path(folder))
-        return in_stretches(summarize, Path(path), channels, read)
+        reader = Reader(Path(path), channels, read)
+        return reader.in_stretches(partial(_summarize, str(path), Path(folder)))
 
 
 def _summarize(path: str, folder: Path, stretches: Iterator[Stretch]) -> Summary:

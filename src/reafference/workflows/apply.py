@@ -83,7 +83,7 @@ class Applied:
             self.events[index] = Event(old.start, event.stop, level, peak, tuple(channels))
 
 
-def write_outputs(monitor: Monitor, out: Path, residuals: bool, logs: Iterable[Log]) -> Applied:
+def write_outputs(monitor: Monitor, logs: Iterable[Log], out: Path, residuals: bool) -> Applied:
     applied = Applied(monitor, residuals)
     with atomic_write(out) as file:
         for index, log in enumerate(logs):

@@ -57,9 +57,13 @@ def stamps_by_clock(
     """A unit that the clock lacks is settled by `rate`, or by the `likely` rate if that fits."""
     found = Stamps(rows, clock=clock)
     ticks = clock.read(table) if rows is None else clock.read(table)[rows]
-    if not ((ticks[1:] >= ticks[:-1]).all() and np.isfinite(ticks[[0, -1]]).all()):
+    if len(ticks) < 2 or not (
+        (ticks[1:] >= ticks[:-1]).all() and np.isfinite(ticks[-1] - ticks[0])
+    ):
         if np.isfinite(ticks).sum() < 2:
-            raise InputError(f"The clock {clock.field} has no stamps on these channels' rows.")
+            raise InputError(
+                f"The clock {clock.field} stamps only 1 row or none of these channels."
+            )
         if (order := _time_order(ticks)) is not None:
             found.keep(order)
             ticks = ticks[order]

@@ -23,6 +23,10 @@ class Piece(NamedTuple):
     span: range
     header: bytes | None = None
 
+    @property
+    def is_first(self) -> bool:
+        return self.span.start == len(self.header or b"")
+
     def read(self, path: Path) -> RawTable:
         if self.header is None:
             return parquet.read_parquet(path, self.span)
