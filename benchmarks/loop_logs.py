@@ -1,4 +1,4 @@
-"""Which logs `LoopFilter` accepts, over the fifteen [loops](#loops), and what it makes of them.
+"""Which logs `LoopFilter` accepts, over the named [loops](#loops), and what it makes of them.
 
 The faint setpoint has a tenth of the lively one's size. The sine has its size and its corner
 frequency, the smooth one is noise low-passed there at fourth order, and steps come every 2.5 s. The
@@ -6,10 +6,14 @@ test signal is 30 s of `rf.excitation` at twenty times the sensor's noise, on a 
 fit holds if it does so at 0.6, 1 and 1.5 times the gain, and a tick late. The gains are geometric
 means over the accepted fits.
 
+The second table has 40 random joints that are unstable with no filter, since only their low-pass
+keeps the controller from a resonance. They had no part in the design.
+
 The real flights are those of a Crazyflie from IMRCLab's crazyflie-data-collection, with its four
 PWM commands. Their setpoints are not logged.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +23,8 @@ from scipy.stats import gmean
 import reafference as rf
 from benchmarks.harness import Table, shared_data
 from benchmarks.loops import fitted, margins
-from benchmarks.more_loops import HELD_BACK, SEEN
+from benchmarks.more_loops import MORE_LOOPS
+from benchmarks.random_loops import random_loop
 from reafference.sim.loops import LOOPS, best_classic, distance
 
 
@@ -40,13 +45,14 @@ def logs(loop):
         "The test signal": still.record(
             30, added=rf.excitation(loop.rate, 20 * floor, axes=n_axes)
         ).log,
+        "Lively": loop.record().log,
         "Lively, with each row's own command": same_row,
     }
 
 
 def simulated():
     found = {}
-    for loop in [*LOOPS.values(), *SEEN, *HELD_BACK]:
+    for loop in [*LOOPS.values(), *MORE_LOOPS]:
         classic = distance(loop, best_classic(loop))
         for kind, log in logs(loop).items():
             found.setdefault(kind, [])
@@ -62,6 +68,18 @@ def simulated():
         gains = [f"{gain:.1f}×" for gain in gmean(np.array(fits)[:, 1:])] if fits else [None, None]
         rows.append([kind, len(fits), int(sum(fit[0] for fit in fits)), *gains])
     return Table(["Setpoint", "Accepted", "Of which hold", "Command", "Movement"], rows)
+
+
+def resonant():
+    rows, loops = [], [random_loop(seed, needs_filter=True) for seed in range(40)]
+    for kind in ("Lively", "The test signal"):
+        fits = []
+        for loop in loops:
+            with suppress(rf.InputError):
+                model = fitted(loop, logs(loop)[kind])
+                fits.append([max(margins(loop, model)) < 3, bool(model.model_.axes[0].kept)])
+        rows.append([kind, len(fits), *np.sum(fits, axis=0).tolist()])
+    return Table(["Setpoint", "Accepted", "Of which hold", "End in a notch or low-pass"], rows)
 
 
 def flights():
@@ -87,4 +105,5 @@ def flights():
 
 def run():
     yield simulated()
+    yield resonant()
     yield flights()

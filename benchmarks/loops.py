@@ -4,10 +4,13 @@ A new run with a lively setpoint is set against the same run with a perfect sens
 how many times nearer the motor command and the movement come than under the best classic filter: a
 Butterworth of order 1 or 2, with or without a notch, tuned on that very run. The Kalman filter is
 told the true plant, load, noise and vibration, and is tuned for the command on that run too.
-The last eight loops were held back: they had no part in the design.
 
 The last four columns have the setpoint at rest: the movement under load, and then the larger of
 command and movement, over those under the usual low-pass. A loop holds if they stay below 3.
+
+The named loops had a part in the design. The second table has 64 that had none: eight of each kind,
+with the plant, a tuned PID, the load and the noise drawn at random. A wheel and a heater are under
+PI control; a flexible joint has its sensor at the motor, and a remote one beyond the spring.
 """
 
 from dataclasses import replace
@@ -18,7 +21,8 @@ from scipy.stats import gmean
 
 import reafference as rf
 from benchmarks.harness import Table
-from benchmarks.more_loops import HELD_BACK, SEEN
+from benchmarks.more_loops import MORE_LOOPS
+from benchmarks.random_loops import KINDS, random_loop
 from reafference.sim.loops import LOOPS, best_classic, distance, under_load
 
 
@@ -59,9 +63,9 @@ def margins(loop, model):
     return [load, *(under_load(other, model.stream().step).max() for other in changed)]
 
 
-def run():
+def named():
     rows, gains = [], {}
-    for loop in [*LOOPS.values(), *SEEN, *HELD_BACK]:
+    for loop in [*LOOPS.values(), *MORE_LOOPS]:
         model, classic = fitted(loop, loop.record().log), distance(loop, best_classic(loop))
         gains[loop.name], limit = classic / distance(loop, model.stream().step), None
         if len(loop.targets) == 1:
@@ -72,9 +76,9 @@ def run():
         rows.append(
             [loop.name, *(f"{g:.1f}×" for g in gains[loop.name]), limit, *margins(loop, model)]
         )
-    held_back = [gains[loop.name] for loop in HELD_BACK]
-    for label, some in (("all", list(gains.values())), ("held back", held_back)):
-        rows.append([f"Geometric mean, {label}", *(f"{g:.1f}×" for g in gmean(some)), *[None] * 5])
+    rows.append(
+        ["Geometric mean", *(f"{g:.1f}×" for g in gmean(list(gains.values()))), *[None] * 5]
+    )
     header = [
         "Loop",
         "Command",
@@ -85,4 +89,26 @@ def run():
         "Gain 1.5",
         "A tick late",
     ]
-    yield Table(header, rows)
+    return Table(header, rows)
+
+
+def drawn():
+    found = {kind: [] for kind in KINDS}
+    for loop in map(random_loop, range(64)):
+        model, classic = fitted(loop, loop.record().log), distance(loop, best_classic(loop))
+        load, *changed = margins(loop, model)
+        found[loop.name].append(
+            [*classic / distance(loop, model.stream().step), load, max(changed)]
+        )
+    rows = []
+    for kind, each in (found | {"All": np.vstack(list(found.values()))}).items():
+        gains, worst = np.array(each)[:, :2], np.max(each, axis=0)[2:]
+        means = (f"{gain:.1f}×" for gain in gmean(gains))
+        rows.append([kind, *means, int(np.sum(gains.min(axis=1) < 1.5)), *worst])
+    header = ["Kind", "Command", "Movement", "Below 1.5×", "Under load, worst", "Changed, worst"]
+    return Table(header, rows)
+
+
+def run():
+    yield named()
+    yield drawn()

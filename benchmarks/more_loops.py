@@ -1,4 +1,4 @@
-"""More loops. Those that are held back had no part in `LoopFilter`'s design."""
+"""More loops, after real machines."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def first_order(name, rate, damping, gain, motor, **rest):
     return Loop(name, rate, dynamics, ((0, motor),), ((gain, 0),), **rest)
 
 
-SEEN = [
+MORE_LOOPS = [
     first_order(
         "wheel speed",
         200,
@@ -47,8 +47,6 @@ SEEN = [
         limit=2,
         cutoff=4,
     ),
-]
-HELD_BACK = [
     first_order(
         "racing drone",
         2000,

@@ -97,8 +97,14 @@ def test_the_setpoint_shows_a_controller_that_the_noise_does_not():
 def test_the_loops_own_peak_is_not_notched_as_a_vibration():
     dynamics = ((0, 1, 0, 0), (-4000, -4.5, 4000, 1.5), (0, 0, 0, 1), (4000, 1.5, -4000, -1.5))
     loop = replace(FLEXIBLE_JOINT, dynamics=dynamics, setpoint=(0.004, 0.8))
-    with pytest.raises(rf.InputError, match="well enough"):
+    with pytest.raises(rf.InputError, match="stable only by its present filter"):
         fit(loop, loop.record(seed=1).log)
+
+
+def test_a_real_flights_yaw_peak_is_passed(shared):
+    log = np.loadtxt(shared / "data/loops/crazyflie_lively.csv", delimiter=",", skiprows=1)
+    [axis] = rf.LoopFilter(507, 3, [7, 8, 9, 10]).fit(log).model_.axes
+    assert abs(axis.observer.responses(28 / 507)[0]) > 0.8
 
 
 def test_neither_distance_is_given_up_for_the_other():

@@ -87,7 +87,7 @@ def fit_controller(evidence: Evidence, plant: Plant, peaks: Sequence[float]) -> 
     The log of an open loop gets a typical controller, since its filter will serve one.
     """
     misses = _Misses(evidence, plant)
-    crossovers = np.minimum(misses.pace * np.geomspace(0.4, 6, 8), 0.1)
+    crossovers = np.minimum(misses.pace * np.geomspace(0.15, 6, 10), 0.1)
     notches = [(0.25, _NO_NOTCH), *((peak, _USUAL_NOTCH) for peak in peaks)]
     starts = np.concatenate([misses.typical(crossovers, *notch) for notch in notches], axis=1)
     order = np.argsort(misses.cost(starts))[:, :_N_STARTS, None]

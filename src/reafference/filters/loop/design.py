@@ -29,15 +29,18 @@ class Design(NamedTuple):
 
 
 def design(tuning: Tuning, smoothness: float) -> Design | None:
-    """With the first W under which most changed plants hold. None if G itself does not."""
+    """With the first W under which most changed plants hold. None if no design is safe."""
+    if not tuning.is_safe:
+        return None
     best, most_held = None, 0
-    for kept, zeros, poles in _filters_to_keep(tuning):
+    filters = list(_filters_to_keep(tuning))
+    for kept, zeros, poles in filters:
         above, below = (np.atleast_1d(np.poly(roots).real) for roots in (zeros, poles))
         above *= below[-1] / above[-1]
         loop = tuning.loop.behind(np.polyval(above, tuning.steps) / np.polyval(below, tuning.steps))
         bandwidth, balance, holds = tuning.best_in(loop)
-        if tuning.controller.feedback == "absent":
-            holds[:] = True
+        # A controller that the log does not show is no reason to refuse it.
+        holds[0] |= tuning.controller.feedback == "absent" and kept == filters[-1][0]
         if holds[0] and holds.sum() > most_held:
             poles, [free], [outside] = tuning.wiener(
                 loop, bandwidth / smoothness, np.array([balance])

@@ -174,7 +174,7 @@ class LoopFilter(FilterEstimator):
         observer = replace(blank, coefficients=best.coefficients)
         from_mix = observer.responses(evidence.cycles)[1]
         reliance = abs(from_mix / plant.response(evidence.cycles))
-        doubts = evidence.doubts(reliance, noise.vibrations) * (1 + (noise.misfit / _MISFIT) ** 4)
+        doubts = evidence.doubts(reliance) * (1 + (noise.misfit / _MISFIT) ** 4)
         if not doubts.max() <= _MOST_DOUBT:
             hz = self.rate * evidence.cycles[np.argmax(doubts)]
             raise UnidentifiedError(
@@ -192,7 +192,7 @@ class LoopFilter(FilterEstimator):
             plant=plant,
             observer=observer,
             bandwidth=self.rate * min(best.bandwidth, 0.5),
-            vibrations=tuple(sorted(float(self.rate * f) for f in noise.vibrations)),
+            vibrations=tuple(sorted(float(self.rate * f) for f in tuning.noise.vibrations)),
             doubt=float(doubts.max()),
             kept=best.kept,
         )

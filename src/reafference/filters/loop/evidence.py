@@ -14,7 +14,7 @@ _FIRST = np.array([[1], [0]])  # Of a band's nodes.
 _LEAST_NATS, _LEAST_PLAIN_NATS = 50, 25
 _MOST_EFFORT = 0.7
 _PRIOR_SPREAD = 0.5
-_PEAK_OF_LOOP, _AT_PEAK = 1.5, 8.0
+_PEAK_OF_LOOP = 1.5
 
 
 @dataclass(frozen=True)
@@ -110,13 +110,10 @@ class Evidence:
         information = np.eye(len(corners)) + ((errors.conj().T * weights) @ errors).real
         return np.sqrt((errors.conj().T * np.linalg.solve(information, errors.T)).real.sum(axis=0))
 
-    def doubts(self, reliance: Floats, vibrations: list[float]) -> Floats:
+    def doubts(self, reliance: Floats | float) -> Floats:
         """`spread`, where the loop has gain and the filter has `reliance` on the plant.
 
         That is |1 − H|, with H the response to outside movement. The loop is stable while
         ``|T (1 − H) ΔG / G| < 1``, and T is no larger than the root of `commanded`.
         """
-        reliance = reliance.copy()
-        # Where the loop has gain, a peak may be the loop's own answer to a resonance nearby.
-        reliance[np.searchsorted(self.cycles[:-1], vibrations)] = _AT_PEAK
         return self.spread * reliance * np.minimum(np.sqrt(self.commanded), _PEAK_OF_LOOP)

@@ -60,28 +60,30 @@ class Lagged:
 
     def innovations(self) -> Floats:
         """The covariance of what the past leaves unexplained, over the columns' variances."""
-        n = self.products.shape[1]
-        scale = np.sqrt(np.diag(self.products[0])) + 1e-150
-        both_ways = np.concatenate([self.products[:0:-1].swapaxes(1, 2), self.products])
-        lags = np.arange(N_LAGS + 1)
-        blocks = (both_ways / scale / scale[:, None])[N_LAGS + lags - lags[:, None]]
-        joint = blocks.swapaxes(1, 2).reshape(len(lags) * n, -1) + _RIDGE * np.eye(len(lags) * n)
+        n, joint = self.products.shape[1], self.correlations()
         return joint[:n, :n] - joint[:n, n:] @ np.linalg.solve(joint[n:, n:], joint[n:, :n])
 
+    def correlations(self) -> Floats:
+        """Among the columns on one row, on the row before, and so on."""
+        scale, lags = np.sqrt(np.diag(self.products[0])) + 1e-150, np.arange(N_LAGS + 1)
+        both_ways = np.concatenate([self.products[:0:-1].swapaxes(1, 2), self.products])
+        blocks = (both_ways / scale / scale[:, None])[N_LAGS + lags - lags[:, None]]
+        joint = blocks.swapaxes(1, 2).reshape(len(lags) * len(scale), -1)
+        return joint + _RIDGE * np.eye(len(joint))
 
-def at_once(lagged: Lagged) -> tuple[float, float]:
-    """How the second column moves with the first one's news on the same row, as a z-score, and
-    the z-score that a gain of 1 would give.
 
-    The news of further columns that have no share in it, such as a setpoint, is taken out.
+def first_gains(lagged: Lagged) -> Floats:
+    """The second column's gains from the first, on the same row and on the next, and their error.
+
+    Further columns that have no share in the first one's news, such as a setpoint, are taken out.
     """
-    covariance = lagged.innovations()
-    apart = _apart(covariance, lagged.n_rows)
-    kept = np.append([0, 1], apart[apart > 1])
-    precision = np.linalg.inv(covariance[np.ix_(kept, kept)])
-    correlation = -precision[0, 1] / np.sqrt(precision[0, 0] * precision[1, 1])
-    first, second = np.diag(lagged.products[0])[:2] / np.diag(precision)[:2]
-    return correlation * np.sqrt(lagged.n_rows), np.sqrt(lagged.n_rows * first / second)
+    apart = _apart(lagged.innovations(), lagged.n_rows)
+    kept = [0, 1, *apart[apart > 1]]
+    precision = np.linalg.inv(lagged.of_columns(kept).correlations())
+    at_once, later = -precision[1, [0, len(kept)]] / precision[1, 1]
+    error = np.sqrt(precision[0, 0] / precision[1, 1] / lagged.n_rows)
+    first, second = np.diag(lagged.products[0])[:2]
+    return np.array([at_once, later, error]) * np.sqrt(second / first)
 
 
 def _apart(covariance: Floats, n_rows: int) -> Ints:

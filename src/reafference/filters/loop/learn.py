@@ -7,10 +7,9 @@ from functools import partial
 import numpy as np
 
 from reafference.core.corpus import Block, Corpus, add_each
-from reafference.filters.loop.controller import fit_controller
 from reafference.filters.loop.evidence import Evidence
 from reafference.filters.loop.identify import identify
-from reafference.filters.loop.innovations import Lagged, at_once
+from reafference.filters.loop.innovations import Lagged, first_gains
 from reafference.filters.loop.plant import Plant
 from reafference.filters.loop.spectra import Spectra
 from reafference.numerics.arrays import Floats
@@ -93,20 +92,20 @@ class LoopStatistics:
         """A plant for each target, and how the commands are logged unless `same_row` says it."""
         found = [_identified(self.of_axis(axis), 1.0) for axis in range(self.n_targets)]
         # At once, a plant would move with its command, and a controller moves against its reading.
-        scores, for_unit_gain = np.transpose([self._at_once(*each) for each in enumerate(found)])
-        score = scores.sum() / np.sqrt(len(found))
-        if same_row is None and score < -_SURE:
-            # Where the command is all but known, spikes and rounding leave a far smaller score.
-            gains = [fit_controller(one.evidence, one.as_logged, []).direct_gain for one in found]
-            same_row = -scores.sum() > for_unit_gain @ gains / 30
-        if same_row:
+        gains = np.array([self._first_gains(*each) for each in enumerate(found)])
+        at_once, later, _ = np.sum(gains / gains[:, 2:], axis=0) / np.sqrt(len(found))
+        # Where the command is all but known, spikes and rounding leave a small gain at once.
+        if -at_once > max(_SURE, abs(later) / 6) if same_row is None else same_row:
             return [replace(one, same_row=True) for one in found]
         for axis, one in enumerate(found):
             if one.as_logged.delay < 1.01:
                 one = _identified(self.of_axis(axis), least_delay=0.0)
-            unseen = (_SURE - score) / (for_unit_gain[axis] * np.sqrt(len(found)))
-            is_open = same_row is None and one.as_logged.delay > 0.5
-            found[axis] = replace(one, unseen_gain=unseen if is_open else 0.0)
+            unseen = (_SURE - at_once) * gains[axis, 2] / np.sqrt(len(found))
+            if same_row is None and one.as_logged.delay > 0.5:
+                one = replace(
+                    one, unseen_gain=unseen if abs(later) > 1.5 * (_SURE - at_once) else np.inf
+                )
+            found[axis] = one
         return found
 
     def with_setpoint(self, found: Identified, corpus: Corpus, limits: Floats) -> Identified:
@@ -128,13 +127,13 @@ class LoopStatistics:
                 return replace(found, evidence=evidence)
         return found
 
-    def _at_once(self, axis: int, found: Identified) -> tuple[float, float]:
+    def _first_gains(self, axis: int, found: Identified) -> Floats:
         commands = slice(self.n_targets, self.n_targets + len(found.mix))
         weights = np.eye(self.lagged.products.shape[1])[:, commands.stop - 2 :]
         weights[:, :2] = 0
         weights[axis, 0] = 1
         weights[commands, 1] = found.mix * np.sign(np.polyval(found.as_logged.numerator, 0.02))
-        return at_once(self.lagged.mixed(weights))
+        return first_gains(self.lagged.mixed(weights))
 
 
 def _identified(spectra: Spectra, least_delay: float) -> Identified:

@@ -19,6 +19,7 @@ from reafference.numerics.arrays import Bools, Floats
 # The candidates: multiples of the least bandwidth, and the movement's weight over the command's.
 _BANDWIDTHS, _BALANCES = np.array([1, 1.35, 1.8, 2.6]), np.geomspace(0.15, 80, 8)
 _LEAST_BANDWIDTH, _LOAD_CORNER = 0.7, 0.2  # Of the crossover.
+_DOUBT_AT_NOTCH, _OVER_PEAK = 0.022, 1.3
 _WORTHS = np.array([0.65, 1])  # Of a gain in the command and in the movement.
 _LEAST_GAIN = 1.8  # Over the best classic filter. Below it, one gain is bought with the other.
 _OTHER_GAINS = (0.6, 1.5)
@@ -35,14 +36,21 @@ class Tuning:
     """The loop that a log shows: `logged` with its old filter, and `loop` without."""
 
     def __init__(self, plant: Plant, noise: Noise, evidence: Evidence) -> None:
-        self.plant, self.noise, self.evidence = plant, noise, evidence
         peaks = [*plant.resonances, *noise.vibrations[:1]]
+        # Where the loop has gain and the plant is in doubt, a peak may be the loop's own.
+        own = [f for f in noise.vibrations if evidence.at(f, evidence.doubts(1)) > _DOUBT_AT_NOTCH]
+        tones = (t for t, f in zip(noise.tones, noise.vibrations, strict=True) if f not in own)
+        noise = replace(noise, tones=tuple(tones))
+        self.plant, self.noise, self.evidence = plant, noise, evidence
         self.controller = controller = fit_controller(evidence, plant, peaks)
+        # Such a peak must pass, which is safe only if the old filter let all around it pass.
+        self.is_safe = bool((abs(controller.old_filter(2 * np.array(own))) > 0.9).all())
         cycles: Floats = np.geomspace(evidence.pace / 2, 0.499, 60)
         gains = plant.response(cycles) * controller.response(cycles) * controller.old_filter(cycles)
         self.crossover = cycles[np.argmax((abs(gains[:-1]) > 1) & (abs(gains[1:]) <= 1)) + 1]
         # A calm log must not leave the filter deaf to the loads to come.
-        self.bandwidth = max(noise.bandwidth(plant), _LEAST_BANDWIDTH * self.crossover)
+        least = max(_LEAST_BANDWIDTH * self.crossover, _OVER_PEAK * max(own, default=0))
+        self.bandwidth = max(noise.bandwidth(plant), least)
         self.cycles = cycles = plant.frequencies(self.crossover, noise.vibrations)
         self.steps, widths = np.expm1(2j * np.pi * cycles), np.gradient(cycles)
         load = noise.with_bandwidth(plant, self.bandwidth).movement(plant, cycles)
