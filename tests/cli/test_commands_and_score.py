@@ -33,6 +33,7 @@ def write_loop(path, names, loop=BALANCER, seed=0, same_row=False):
     ("names", "options", "same_row"),
     [
         (["pitch", "motor", "setpoint", "filtered"], "--target pitch", False),
+        (["pitch", "motor", "setpoint", "pitch_filtered"], "--target pitch*", False),
         (["a", "b", "c", "d"], "--target a", True),
         (["a", "b", "c", "d"], "--commands b", False),
     ],

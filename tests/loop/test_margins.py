@@ -10,7 +10,7 @@ import reafference as rf
 from benchmarks.more_loops import NEED_THEIR_FILTER, first_order, second_order
 from reafference.core.corpus import Corpus, Rows
 from reafference.filters.loop.controller import fit_controller
-from reafference.filters.loop.judging import score_loop
+from reafference.filters.loop.judging import loop_report
 from reafference.filters.loop.learn import LoopStatistics
 from reafference.filters.loop.noise import fit_noise
 from reafference.sim.loops import (
@@ -84,7 +84,7 @@ def test_a_loop_that_needs_its_old_filter_holds(loop, record, n_columns):
 def test_a_notch_is_kept_only_where_it_is_needed_and_the_page_says_so():
     log = BELT.record().log
     model = fit(BELT, log).model_
-    assert "ends in a notch" in score_loop(model, Rows(log)).verdict
+    assert "ends in a notch" in loop_report(model, Corpus([Rows(log)], 3)).verdict
     assert not fit(FLEXIBLE_JOINT, FLEXIBLE_JOINT.record().log).model_.axes[0].kept
 
 

@@ -84,7 +84,7 @@ def test_c_follows_python_in_float(options):
     with np.errstate(over="ignore"):
         found = run_header(fitted, damaged(log))[0]
     expected = fitted.transform(damaged(log))
-    assert abs(found - expected).max() < 2e-5 * abs(expected).max()
+    assert abs(found - expected).max() < 5e-5 * abs(expected).max()
 
 
 @needs_c

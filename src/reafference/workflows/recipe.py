@@ -124,12 +124,11 @@ class Recipe:
                 "Name the readings that the controller uses with --target."
             )
         if fed_back:
-            return replace(
-                self,
-                method="loop",
-                targets=self.targets or tuple(names[column] for column in fed_back),
-                commands=self.commands or tuple(names[column] for column in found.commands),
-            )
+            # A pattern such as gyro* may also match the old filter's output.
+            raw = [column for column in columns if column not in found.computed]
+            targets = tuple(names[column] for column in (raw if self.targets else fed_back))
+            commands = self.commands or tuple(names[column] for column in found.commands)
+            return replace(self, method="loop", targets=targets, commands=commands)
         if self.method == "loop":
             raise InputError(
                 "No column seems to be computed from a reading, as a loop's command is. Name the "

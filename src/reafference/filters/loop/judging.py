@@ -11,7 +11,7 @@ from reafference.filters.loop.estimator import FEWEST_BINS, LoopFilter
 from reafference.filters.loop.learn import LoopStatistics
 from reafference.filters.loop.model import LoopModel
 from reafference.filters.loop.page import loop_sections
-from reafference.filters.loop.summary import overview, plant_changes, scores, verdict
+from reafference.filters.loop.summary import kept_filters, overview, plant_changes, scores, verdict
 
 _EXCERPT_SECONDS, _EXCERPT_VALUES = 300, 2**21
 _TRAINING_SHARE = 0.7
@@ -31,7 +31,7 @@ def loop_report(saved: LoopModel, corpus: Corpus) -> FilterReport:
     shown = _comparisons(saved, rows)
     return FilterReport(
         comparisons=judged,
-        verdict=verdict(judged, where),
+        verdict=" ".join([verdict(judged, where), *kept_filters(shown)]),
         table=overview(judged) if len(judged) > 1 else scores(judged[0]),
         sections=loop_sections(saved, shown, judged, where, rows),
     )

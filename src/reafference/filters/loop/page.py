@@ -11,7 +11,14 @@ from reafference.core.corpus import Rows
 from reafference.filters.loop.comparison import LEARNED, AxisComparison
 from reafference.filters.loop.model import LoopModel
 from reafference.filters.loop.spectra import CENTERS, NODES, Complexes
-from reafference.filters.loop.summary import OTHER_GAINS, other_gains, overview, plants, scores
+from reafference.filters.loop.summary import (
+    OTHER_GAINS,
+    kept_filters,
+    other_gains,
+    overview,
+    plants,
+    scores,
+)
 from reafference.numerics.arrays import Floats
 from reafference.report.page import INK, OTHERS, OURS, RAW, Section, plot_style
 
@@ -64,7 +71,9 @@ def loop_sections(
             "The plant and the noise",
             [replace(plants(model), note=learned), spectrum, _spectrum_figure(c)],
         ),
-        Section("Gain and phase", [responses, _response_figure(c, judged[0])]),
+        Section(
+            "Gain and phase", [responses, *kept_filters(shown), _response_figure(c, judged[0])]
+        ),
         Section("If the plant's gain changes", [changes, _gain_figure(c), other_gains(c)]),
     ]
 

@@ -41,16 +41,16 @@ def verdict(comparisons: Sequence[AxisComparison], where: str) -> str:
         f"{_lag(c, c.equally_quiet.response(_slow(c))):.1f} ms, and has "
         f"{c.error_of(c.equally_quiet) / c.own_error:.1f} times the error."
     )
-    return " ".join([*sentences, *filter(None, map(_kept, comparisons))])
+    return " ".join(sentences)
 
 
-def _kept(c: AxisComparison) -> str:
-    if not c.axis.kept:
-        return ""
-    return (
+def kept_filters(comparisons: Sequence[AxisComparison]) -> list[str]:
+    return [
         f"The loop of {c.name} would ring or be unstable with no filter at all, so the loop filter "
         f"ends in {_KEPT[c.axis.kept]}, which lags {_lag(c, c.commanded(_slow(c))):.1f} ms."
-    )
+        for c in comparisons
+        if c.axis.kept
+    ]
 
 
 def plant_changes(comparisons: Sequence[AxisComparison]) -> str:
