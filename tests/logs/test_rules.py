@@ -100,6 +100,10 @@ TABLES = [
     ("A title of many words", "{t} {x}", "column_2"),
     ("p,q,r\nA title\ntime,x,x", "{t},{x},{y}", "x x_3"),
     ("t\tx\tplace", "{t}\t{x}\t47.1 8.2", "x"),
+    ("t\tg\tx\ty", "{d:%H:%M:%S.%f}\t\t{x}\t{y}{n * (i == 9)}", "x y"),
+    ("", "{t} -> {x},{y}", "column_2 column_3"),
+    ("t\tx", "{d:%H:%M:%S.%f}\t{str(x).replace('.', ',')}", "x"),
+    ("t,x,y,z", "{d:%H:%M:%S.%f}\t{i * i % 99},{i * i % 89},{i * i % 79}", "x y z"),
     ("x,y", "{d},{x},{y}", "x y"),
     ("x,g,g\n,y,time", "{x},{y},{t}", "x y"),
     ("t,x,note", '{t},{x},"at 1 2 3 4 5 6"', "x"),
@@ -152,6 +156,7 @@ def test_tables(write, header, row, channels):
         ("t,x", "{t},{x}", {"channels": ["y"]}, "no column 'y'"),
         ("x,y,z", "{i * 7 % 9},{x},{y},{x}", {}, "names 3 columns"),
         ("t\tx\ty", "{t}\t{x}\t{y}\t{x}", {}, "names 3 columns"),
+        (",x", "{10 * i},{x}", {}, "no clock"),
         ("time,x", "1,{x}", {"time": "time"}, "does not advance"),
         ("time,x", "{t},{x}", {"time": "when"}, "no column 'when'"),
         ("# rate: 50\nx", "{x}", {"rate": 100}, "contradicts the 50 Hz"),
@@ -211,12 +216,17 @@ def test_a_damaged_json_document_is_called_so(write):
         ("seq,x", "{i + i // 99},{x}", {"rate": 100, "time": "none"}),
         ("t_ms,t_s,x", "{t},{t},{x}", {"time": "t_s"}),
         ("sec,nanosec,x", "{i // 100},{i % 100 * 10**7},{x}", {"time": "sec"}),
+        (",x", "{5 * i},{x}", {"rate": 100}),
         ("k,x", "{i // 3},{x}", {"rate": 100, "time": "k"}),
     ],
 )
 def test_options_settle_the_rate(write, header, row, options):
     log = read_log(write(lines(header, row)), ["x"], **options)
     assert (log.rate, len(log.values)) == (100, N)
+
+
+def test_the_true_rate_overrules_an_unnamed_count(write):
+    assert read_log(write(lines("", "{10 * i},{x}")), rate=250).rate == 250
 
 
 def test_a_short_table_under_many_settings(write):

@@ -212,7 +212,8 @@ def _looks_like_time(table: RawTable, name: str, index: int) -> bool:
         return False
     off = np.abs(steps - middle(steps))
     if is_whole(ticks):
-        return is_timer_step(steps[off <= 1 + middle(steps) / 10].mean())
+        is_index = table.unnamed - table.metadata == {"column_1"}  # Of a data frame, thinned out.
+        return not is_index and is_timer_step(steps[off <= 1 + middle(steps) / 10].mean())
     return 2 * middle(np.abs(np.diff(steps))) >= middle(off)  # A speed changes smoothly.
 
 

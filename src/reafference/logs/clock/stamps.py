@@ -8,6 +8,7 @@ from reafference.errors import InputError
 from reafference.logs.clock.columns import Clock, carried_on, scaled
 from reafference.logs.clock.grid import find_grid, middle
 from reafference.logs.clock.units import FASTEST_USUAL
+from reafference.logs.names import is_made_up
 from reafference.logs.table import RawTable, as_floats, is_whole
 from reafference.numerics.arrays import Bools, Floats, Ints
 from reafference.numerics.holes import forward_filled
@@ -151,7 +152,7 @@ def _unit(
         for rounded in (10.0 ** round(np.log10(frequency)), 2.0 ** round(np.log2(frequency))):
             if agree(rounded, frequency):
                 return 1 / rounded
-        if frequency > 1e4 or is_count:
+        if frequency > 1e4 or is_count or is_made_up(clock.field):
             found.notes.append(f"Read {clock.field} as {frequency:.4g} ticks a second.")
             return 1 / frequency
     slowest, fastest = (1.5, _FASTEST) if whole else (0.6, FASTEST_USUAL)

@@ -7,7 +7,7 @@ from reafference.logs.names import words
 DAY = 86_400.0
 THOUSANDTHS = (1.0, 1e-3, 1e-6, 1e-9)
 FASTEST_USUAL = 8500  # Hz, of a robot's log.
-_TIMER_STEPS = (2, 4, 5, 10, 20, 1000, 2000, 2500, 4000, 5000, 10_000, 20_000)  # In ms or µs.
+_TIMER_STEPS = (5, 10, 20, 1000, 2000, 2500, 4000, 5000, 10_000, 20_000)  # In ms or µs.
 TURNS = (2**16, 2**24, 2**32)  # Where a counter of ticks overflows.
 UNITS = {
     word: seconds

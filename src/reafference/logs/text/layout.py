@@ -40,15 +40,16 @@ class Dialect:
     def rewrites(self) -> list[tuple[str, str]]:
         """Patterns and their replacements, which make a line ready to be split."""
         # A serial monitor's stamp is a cell of its own.
-        arrow = (
-            r"(\d:\d\d[.,:\d]*(?: \d{4})?\]|\d:\d\d:[.\d]+)(?: -?> |\t| +([-\d.]+,))\s*",
-            rf"\1{self.separator}\2",
-        )
+        stamp = r"(\d:\d\d:[.\d]+(?: \d{4})?\]?)(?: >)?[ \t]+"
+        stamp += r"([-+]?(?:\d*\.\d+|\d+[,;] ?[^,;\s]*)[,;])"  # But 0,5 may be one number.
+        stamps = [(r"\s->\s+", self.separator)]
+        if self.separator in ",;":
+            stamps.append((stamp, rf"\1{self.separator}\2"))
         if self.separator != " ":
-            return [arrow, (f'[{self.separator}] +"', f'{self.separator}"')]
+            return [*stamps, (f'[{self.separator}] +"', f'{self.separator}"')]
         # A date stays with its time, and a label with its number.
         date = (r"(\d[-/.]\d+[-/.]\d+) (\d+:\d\d)", r"\1T\2")
-        return [arrow, date, (r"(\w) ?([:=]) +([^A-Za-z]|(?i:nan|inf|ovf))", r"\1\2\3")]
+        return [*stamps, date, (r"(\w) ?([:=]) +([^A-Za-z]|(?i:nan|inf|ovf))", r"\1\2\3")]
 
     def split(self, line: str) -> list[str]:
         line = " ".join(line.split()) if self.separator == " " else line
