@@ -172,12 +172,13 @@ def test_a_video_gives_a_flow_model_that_streams_and_applies(tmp_path, capsys):
     )
 
     frames[20, 4:16, 30:42] ^= 128
+    frames[23, 4:16, 30:42] ^= 128
     frames[40:] = frames[39]
     np.savez(tmp_path / "new", frames=frames, commands=commands, command_names=NAMES)
     assert run("apply", model, tmp_path / "new.npz", "--out", tmp_path / "seen") == 0
-    assert "camera was frozen" in capsys.readouterr().out
+    assert "in 2 events. The camera was frozen" in capsys.readouterr().out
     alarms = pl.read_csv(tmp_path / "seen/alarms.csv").filter(alarm=1)
-    assert alarms.filter(fault="none")["frame"].to_list() in ([20], [20, 21])
+    assert alarms.filter(fault="none")["frame"].to_list() in ([20, 23], [20, 21, 23, 24])
     assert 30 <= alarms["x"][0] < 42 and 4 <= alarms["y"][0] < 16
     assert set(range(45, 50)) <= set(alarms.filter(fault="frozen")["frame"])
     assert np.load(tmp_path / "seen/surprise.npy").shape == (49, 36, 48)

@@ -156,3 +156,21 @@ def test_positions_are_found_where_both_readings_are_exact(seed):
     places = np.random.default_rng(seed).normal(size=(201, 1))
     moves = np.diff(places, axis=0, prepend=places[:1])[:-1]
     assert find_code(record(places, moves), 0, 3)[0].targets.all()
+
+
+def test_a_command_far_outside_is_held_at_the_edge():
+    commands = np.random.default_rng(0).uniform(-1, 1, (201, 1))
+    far = dynamics_of(record(commands, commands[:-1])).after(np.array([[1000.0]]))
+    assert far == pytest.approx(1.5, abs=0.05)
+
+
+def test_a_guess_that_leaves_only_a_sliver_in_view_is_not_trusted():
+    before, after = view().copy(), view(1).copy()
+    after[:, :8] = before[:, 56:]
+    sliver, true = (SHIFTS._mismatch(before, after, np.array([x, 0])) for x in (14.0, 0.25))
+    assert true < sliver
+
+
+def test_a_spotless_training_does_not_make_every_speck_an_alarm():
+    cells = np.random.default_rng(0).uniform(0, 0.01, (100, 4, 9, 9)).astype(np.float32)
+    assert CueLimits.of(cells, np.zeros(100, bool), np.arange(100) % 5, 0.01).resting.min() >= 2

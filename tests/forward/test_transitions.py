@@ -145,3 +145,9 @@ def test_finds_the_delay_of_jumps_far_beyond_a_sensors_neighbours():
     world, steps = gaussian_filter1d(rng.normal(size=9000), 4), rng.choice([-20, 20], 500)
     found = transitions(world[np.cumsum(np.roll(steps, 4))[:, None] + np.arange(64)], steps)
     assert found.delay == 3 and found.curve.errors.min() < 0.5
+
+
+def test_a_log_that_falls_silent_among_zeros_has_stopped():
+    stamps, commands = np.r_[0:20, 80:90], np.r_[np.ones(10), np.zeros(10), np.ones(10)]
+    found = transitions(numbered(90), commands, 0, times=np.arange(90), command_times=stamps)
+    assert 50 not in found.rows

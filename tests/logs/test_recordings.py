@@ -217,7 +217,8 @@ def bag(tmp_path_factory):
     with Writer(path) as writer:
         links = {}
         for k in NUMBERS:
-            header = new("std_msgs/Header", k, new("builtin_interfaces/Time", 0, 0), "")
+            # Stamped by a simulator that runs ten times as fast.
+            header = new("std_msgs/Header", k, new("builtin_interfaces/Time", k, 0), "")
             padded = np.pad(
                 (frame(k) + np.uint8([2, 1, 0])).reshape(16, -1), ((0, 0), (0, 8))
             ).ravel()

@@ -50,7 +50,7 @@ class CameraRecipe:
         check_false_alarm_rate(self.false_alarm_rate)
 
 
-class Trial:
+class Tryout:
     """Each method's mean squared error over `count` held-out transitions, given one at a time.
 
     Of the method with this `name` it also keeps the error of each pixel, and a few predictions.
@@ -80,7 +80,7 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class CameraFit:
-    """The `camera` to save, and the `trial` of one like it that never saw those transitions.
+    """The `camera` to save, and the `tryout` of one like it that never saw those transitions.
 
     `errors` are held out, and `name` is the saved model's key there. `crossings` measures what
     `caught_shares` gives. The page lays out the sensors by the `typical` frames, and draws the
@@ -92,7 +92,7 @@ class CameraFit:
     recipe: CameraRecipe
     name: str
     errors: dict[str, float]
-    trial: Trial
+    tryout: Tryout
     method: str
     n_transitions: int
     curve: DelayCurve | None

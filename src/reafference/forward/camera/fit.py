@@ -51,7 +51,7 @@ def fit_camera(footages: Sequence[Footage], recipe: CameraRecipe) -> CameraFit:
 
 def _sparse_may_win(flow: CameraFit) -> bool:
     """Moves may be too large for a flow; and much of a tiny picture is border, which it learns."""
-    n_pixels, (before, after, _) = prod(flow.camera.frame_shape), flow.trial.shown
+    n_pixels, (before, after, _) = prod(flow.camera.frame_shape), flow.tryout.shown
     # Where most of the view stays as it is, it would win by learning the scene by heart.
     change = np.square(np.subtract(after, before, dtype=float)).mean(axis=0)
     if np.median(change) <= OF_CONTRAST * before[0].var():

@@ -19,7 +19,7 @@ from reafference.forward.camera.evidence import (
     NO_CHANGE,
     CameraFit,
     CameraRecipe,
-    Trial,
+    Tryout,
     caught_shares,
 )
 from reafference.forward.camera.model import CameraHealth, vitals
@@ -78,22 +78,22 @@ def fit_flow(footages: Sequence[Footage], recipe: CameraRecipe) -> CameraFit:
     # A stream needs its commands' history, where the runs are long enough to give it.
     warm_up = min(dynamics.n_lags, max(map(len, judged)) // 2 - 1)
     n_judged = sum(max(len(run) - 1 - warm_up, 0) for run in judged)
-    trial = Trial(FLOW, n_judged, _tried(unseen, judged, warm_up))
-    model, wins = replace(unseen, dynamics=dynamics), trial.errors[FLOW] < trial.errors[NO_CHANGE]
+    tryout = Tryout(FLOW, n_judged, _tried(unseen, judged, warm_up))
+    model, wins = replace(unseen, dynamics=dynamics), tryout.errors[FLOW] < tryout.errors[NO_CHANGE]
     return CameraFit(
         camera=model if wins else replace(model, blend=UNMOVED, lone_blend=UNMOVED),
         footages=footages,
         recipe=recipe,
         name=FLOW if wins else NO_CHANGE,
-        errors=dict(trial.errors),
-        trial=trial,
+        errors=dict(tryout.errors),
+        tryout=tryout,
         method="A fifth of the frames were held out in stretches of time. The model in the table "
         f"learned its flow without them, and was run on {n_judged:,} of them as on the robot. The "
         "delay and the alarm were set on all frames, and the saved model's weights too.",
         n_transitions=count,
         curve=curve,
         crossings=partial(_caught, model, held_out),
-        typical=trial.shown.before,
+        typical=tryout.shown.before,
     )
 
 

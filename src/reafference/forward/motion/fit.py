@@ -19,7 +19,7 @@ from reafference.forward.camera.evidence import (
     SPARSE,
     CameraFit,
     CameraRecipe,
-    Trial,
+    Tryout,
     caught_shares,
 )
 from reafference.forward.camera.model import CameraHealth, vitals
@@ -69,8 +69,8 @@ def fit_motion(footages: Sequence[Footage], recipe: CameraRecipe) -> CameraFit:
         same, name, step = fitted.same_commands(), _name(fitted), -(-len(rows) // MOST_TEST_SAMPLES)
         test = paired.take(rows[::step])
         each = ({name: one} for one in predicted[::step].reshape(test.after.shape))
-        trial = Trial(name, len(test.after), zip(*test, each, strict=True))
-        errors |= trivial_errors(test) | {name: trial.errors[name]}
+        tryout = Tryout(name, len(test.after), zip(*test, each, strict=True))
+        errors |= trivial_errors(test) | {name: tryout.errors[name]}
         low_rank = fitted if isinstance(fitted, LowRankForwardModel) else low_rank
         if errors[name] < errors[NO_CHANGE]:
             break
@@ -94,7 +94,7 @@ def fit_motion(footages: Sequence[Footage], recipe: CameraRecipe) -> CameraFit:
         recipe=recipe,
         name=name,
         errors=errors,
-        trial=trial,
+        tryout=tryout,
         method="A quarter of the samples were held out in stretches of time, and every row of the "
         f"table was fitted without them and judged on {len(test.after):,} of them. The delay and "
         "the knots were chosen on all samples, and the saved model is fitted on all. Ridge gets "

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.figure import Figure
 
-from reafference.forward.camera.evidence import FRAME_MEAN, NO_CHANGE, SPARSE, CameraFit, Trial
+from reafference.forward.camera.evidence import FRAME_MEAN, NO_CHANGE, SPARSE, CameraFit, Tryout
 from reafference.forward.flow.fields import N_FIELDS
 from reafference.forward.flow.model import FrozenFlow
 from reafference.forward.frames import Frame
@@ -43,7 +43,7 @@ def write_fit_page(fitted: CameraFit, path: Path, more: Sequence[Section] = ()) 
         "frames shows where in the picture the model is least sure."
     )
     sensor_map = SensorMap.of(fitted.typical, fitted.footages[0].positions)
-    samples = _samples(fitted, sensor_map), errors, _error_figure(fitted.trial, sensor_map)
+    samples = _samples(fitted, sensor_map), errors, _error_figure(fitted.tryout, sensor_map)
     sections = [
         Section("", [Verdict(fitted.verdict), " ".join([*fitted.summary, alarm])]),
         *more,
@@ -73,24 +73,24 @@ def write_fit_page(fitted: CameraFit, path: Path, more: Sequence[Section] = ()) 
 
 
 def _samples(fitted: CameraFit, sensor_map: SensorMap) -> Figure:
-    (before, after, commands), trial = fitted.trial.shown, fitted.trial
+    (before, after, commands), tryout = fitted.tryout.shown, fitted.tryout
 
     def missed(predicted: Floats) -> Floats:
         error = np.abs(np.subtract(predicted, after, dtype=float))
         return error.mean(axis=3) if error.ndim == 4 else error
 
-    frames = {"Before": before, "Predicted": trial.predicted, "After": after}
-    errors = {"Error": missed(trial.predicted), "Error of\nno change": missed(before)}
+    frames = {"Before": before, "Predicted": tryout.predicted, "After": after}
+    errors = {"Error": missed(tryout.predicted), "Error of\nno change": missed(before)}
     few = 0 < fitted.varying.sum() <= MAX_DIMENSIONS
     titles = [command_text(np.ravel(one)[fitted.varying]) if few else "" for one in commands]
     return filmstrip(sensor_map, frames, titles, errors=errors)
 
 
 @plot_style()
-def _error_figure(trial: Trial, sensor_map: SensorMap) -> Figure:
+def _error_figure(tryout: Tryout, sensor_map: SensorMap) -> Figure:
     figure = Figure(figsize=(10, 2.8))
     axes = figure.add_axes((0.12, 0.03, 0.45, 0.94))
-    squares = trial.error_map.mean(axis=2) if trial.error_map.ndim == 3 else trial.error_map
+    squares = tryout.error_map.mean(axis=2) if tryout.error_map.ndim == 3 else tryout.error_map
     (picture,) = sensor_map.pictures(np.sqrt(squares)[None])
     aspect: Literal["auto", "equal"] = "equal" if len(picture) > 1 else "auto"
     shown = axes.imshow(picture, cmap="inferno", vmin=0, aspect=aspect)

@@ -33,19 +33,18 @@ def resting_commands(problem: Problem) -> NDArray[Any] | None:
     small = max(OF_CHANGE * changes.mean(), OF_CONTRAST * contrast)
 
     def is_still(rows: Ints) -> bool:
-        if len(rows) < FEWEST_PROBED:
-            return bool(changes[rows].mean() <= OF_CHANGE * changes.mean())
-        before, after, _ = problem.take(rows).thinned(MOST_PROBED)
         change = changes[rows].mean()
+        if len(rows) < FEWEST_PROBED or not change:
+            return bool(change <= OF_CHANGE * changes.mean())
+        before, after, _ = problem.take(rows).thinned(MOST_PROBED)
         # One scene in a noisy sensor differs no more over an hour than from frame to frame.
         is_one_scene = before.var(axis=0, dtype=float).mean() <= change <= NOISY_SCENE * contrast
         is_noise = change <= small or is_one_scene
         if not is_noise and change > SLIGHT * changes.mean():
             return False
         probe = Probe(before, after, np.zeros((len(before), 1)), 1, problem.resting)
-        return probe.change <= (NOISE_GAIN if is_noise else 1) * probe.error(
-            Actions(np.zeros((1, 1)))
-        )
+        learned = probe.error(Actions(np.zeros((1, 1))))
+        return probe.change <= (NOISE_GAIN if is_noise else 1) * learned
 
     if isinstance(problem.space, Actions):
         actions = problem.corners[0][:, 0]
