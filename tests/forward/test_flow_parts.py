@@ -165,9 +165,9 @@ def test_a_command_far_outside_is_held_at_the_edge():
 
 
 def test_a_guess_that_leaves_only_a_sliver_in_view_is_not_trusted():
-    before, after = view().copy(), view(1).copy()
-    after[:, :8] = before[:, 56:]
-    sliver, true = (SHIFTS._mismatch(before, after, np.array([x, 0])) for x in (14.0, 0.25))
+    before, after = np.random.default_rng(0).normal(100, 5, (2, 48, 64)).astype(np.float32)
+    after[:, :8] = before[:, 56:] = 100
+    sliver, true = (SHIFTS._mismatch(before, after, np.array([x, 0])) for x in (14.0, 0.0))
     assert true < sliver
 
 
