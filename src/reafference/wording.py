@@ -9,8 +9,9 @@ def counted(number: int, noun: str) -> str:
 
 def listed(names: Iterable[str], most: int = 6) -> str:
     names = list(names)
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    if len(names) <= most + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
 
 
 def gathered(notes: Mapping[str, Iterable[str]]) -> list[str]:

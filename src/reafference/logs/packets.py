@@ -46,7 +46,7 @@ def unpacked(table: RawTable) -> RawTable:
     # As in PX4's FIFO topics.
     beside = {name: table.columns.get(table.name_of(name)) for name in ("samples", "dt", "scale")}
     count, step, scale = (None if x is None else as_floats(x) for x in beside.values())
-    stated = count is not None and (step is not None or np.nanmax(count) == size)
+    stated = count is not None and (step is not None or np.nan_to_num(count).max() == size)
     if size < (2 if stated else 3):
         return table
     if not (stated or any(_is_one_stream(table, names) for names in families.values())):
