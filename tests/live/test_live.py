@@ -391,6 +391,11 @@ def test_at_1_khz_ticks_that_rise_by_one_are_milliseconds(monitor, signals):
     assert live(monitor, lines[5:], rate=1000)[0][-1, 0] == 0.019
 
 
+def test_a_date_that_rises_by_one_second_is_no_count(monitor, signals):
+    lines = stamped(range(1_700_000_000, 1_700_000_005), signals)
+    assert live(monitor, lines, rate=1)[0][-1, 0] == 1_700_000_004
+
+
 def test_a_model_of_nameless_columns_finds_them_beside_one_more(monitor, signals):
     frame = pl.DataFrame(signals, ["column_1", "column_2", "column_3"], orient="row")
     nameless = rf.Monitor(rf.SlowFilter().fit(frame))

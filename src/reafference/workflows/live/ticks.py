@@ -51,7 +51,8 @@ class Ticks:
         elif len(steps):
             is_even = np.mean(abs(steps - middle(steps)) < middle(steps) / 4) > 0.7  # But for one.
             self.advances = self._is_sure or bool(is_even or (len(rises) and steps.min() >= 0))
-            self.is_count = counts and abs(math.log(self.rate / 1000)) > 0.3
+            is_1_khz = abs(math.log(self.rate / 1000)) < 0.3
+            self.is_count = counts and not (is_1_khz or self._is_sure)
         if self.is_count or not self.advances:
             self.per_second, self._origin = self.rate, self._first[0] if self.advances else 0.0
         elif len(rises):
