@@ -128,7 +128,7 @@ DESIGNS = {
     "loop": Design(
         "LoopFilter",
         lambda settings: ObservedMix(
-            train_observer(TRAINING_SEED, min(round(settings["smoothness"], 1), 3))
+            train_observer(TRAINING_SEED, min(round(settings["smoothness"], 1), 2))
         ),
         {"smoothness": Knob(1.0, 0.3)},
         channels=(*MIXED, MOTOR),
