@@ -7,7 +7,7 @@ from reafference.cli.main import main
 from reafference.experiments.gait import paper
 from reafference.experiments.gait.evolution import evolve
 from reafference.experiments.gait.models import Effort, train_alarm
-from reafference.experiments.gait.tuning import DESIGNS, JITTER, NETWORK, SPEED, improve, shipped
+from reafference.experiments.gait.tuning import CONTENDERS, JITTER, NETWORK, SPEED, improve, shipped
 from reafference.experiments.gait_learning import (
     EXPLORATION,
     FIRST_SEED,
@@ -57,7 +57,7 @@ def test_the_search_finds_the_least_cost_within_a_limit():
 
 
 def test_tuning_lengthens_a_stride_that_is_too_slow():
-    design = DESIGNS["iir"]
+    design = CONTENDERS["iir"]
     slow = design.untuned | {"swing": 0.15}
     tuned = improve(design, slow, {"swing": NETWORK["swing"]}, rounds=1, seed=FIRST_SEED)
     assert tuned["swing"] > 0.155
@@ -68,7 +68,7 @@ def test_the_forward_model_saves_the_tuned_gait_from_a_push_backward():
     pushes = [push for push in random_pushes(160, 8000, (5.5, 7.5)) if 135 < push.direction < 225]
     settings = shipped()["exafference"]
     without, with_model = (
-        sum(run.fell for run in DESIGNS[name].pushed_walks(settings, pushes, 8000, 1.2))
+        sum(run.fell for run in CONTENDERS[name].pushed_walks(settings, pushes, 8000, 1.2))
         for name in ("iir", "exafference")
     )
     assert with_model < 0.7 * without

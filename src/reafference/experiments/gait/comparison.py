@@ -10,10 +10,10 @@ from reafference.experiments.gait.models import Effort, Finding, Parts
 from reafference.experiments.gait.pushes import FOLLOW, PUSH_SEED
 from reafference.experiments.gait.tuning import (
     BUDGET,
-    DESIGNS,
+    CONTENDERS,
     JITTER,
     SPEED,
-    Design,
+    Contender,
     Settings,
     shipped,
     with_forward_model,
@@ -27,10 +27,10 @@ from reafference.sim.walking import random_pushes
 def comparison(effort: Effort) -> Finding:
     """Each tuned loop against the tuned integrators, push by push."""
     pushes, fell, results, rows = random_pushes(2 * effort.pushes, PUSH_SEED), {}, {}, []
-    for name, (design, settings) in _loops().items():
-        calm = design.walk(settings, effort.seconds / 2)
+    for name, (contender, settings) in _loops().items():
+        calm = contender.walk(settings, effort.seconds / 2)
         outcomes, swaying = [], []
-        for run in design.pushed_walks(settings, pushes, PUSH_SEED, FOLLOW):
+        for run in contender.pushed_walks(settings, pushes, PUSH_SEED, FOLLOW):
             outcomes.append(run.fell)
             swaying.append(run.sway[-RATE:].std() > calm.sway.std() / 2)
         fell[name] = np.array(outcomes)
@@ -42,7 +42,7 @@ def comparison(effort: Effort) -> Finding:
             "p": float(binomtest(saved, saved + lost).pvalue) if saved + lost else None,
             "stopped": int(np.sum(~fell[name] & ~np.array(swaying))),
         } | gait_figures([calm])
-        rows.append([design.label, *results[name].values()])
+        rows.append([contender.label, *results[name].values()])
     parts: Parts = [
         f"The network's weights and each filter's settings were tuned on {BUDGET:,} pushed runs a "
         f"loop, for the fewest falls at {100 * SPEED:g} cm/s or more and a jitter of {JITTER:g} or "
@@ -59,14 +59,14 @@ def comparison(effort: Effort) -> Finding:
     return Finding(section, {"tuned": results, "tuned_pushes": len(pushes)})
 
 
-def _loops() -> dict[str, tuple[Design, Settings]]:
+def _loops() -> dict[str, tuple[Contender, Settings]]:
     """The tuned loops, and the last of them with a part taken out."""
-    loops = {name: (DESIGNS[name], settings) for name, settings in shipped().items()}
-    design, settings = loops["exafference"]
+    loops = {name: (CONTENDERS[name], settings) for name, settings in shipped().items()}
+    contender, settings = loops["exafference"]
     blind = replace(
-        design,
+        contender,
         label="The same, blind to the motor signal",
         make=lambda settings: with_forward_model(settings, motor=False),
     )
-    passive = replace(DESIGNS["iir"], label="The same, with no reaction")
+    passive = replace(CONTENDERS["iir"], label="The same, with no reaction")
     return loops | {"no_motor_signal": (blind, settings), "no_reaction": (passive, settings)}

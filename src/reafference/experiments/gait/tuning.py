@@ -60,7 +60,7 @@ NETWORK |= _knobs(USUAL_WEIGHTS, swing_rate=0.35, lean=0.025)
 
 
 @dataclass(frozen=True)
-class Design:
+class Contender:
     """A kind of loop: how to make its filter from the settings, and that filter's own knobs.
 
     The first rounds turn those and the network's. The last go on at half the step, or turn the
@@ -113,19 +113,19 @@ def with_forward_model(settings: Settings, motor: bool = True) -> Runnable:
 
 _LEAKS = {"fast": Knob(0.3, 0.2), "slow": Knob(0.15, 0.25)}
 _REACTION = _knobs(Reaction(), dead_zone=0.1, fade=0.4, forward=0.5, backward=0.5, sideways=0.5)
-DESIGNS = {
-    "iir": Design("IIR", _integrators, _LEAKS),
-    "sfa": Design(
+CONTENDERS = {
+    "iir": Contender("IIR", _integrators, _LEAKS),
+    "sfa": Contender(
         "SFA",
         lambda settings: train_sfa(TRAINING_SEED, n_taps=round(settings["taps"])),
         {"taps": Knob(8, 0.25)},
     ),
-    "guided": Design(
+    "guided": Contender(
         "Guided",
         lambda settings: train_guided(TRAINING_SEED, round(settings["cutoff"], 1)),
         {"cutoff": Knob(CUTOFF, 0.2)},
     ),
-    "loop": Design(
+    "loop": Contender(
         "LoopFilter",
         lambda settings: ObservedMix(
             train_observer(TRAINING_SEED, min(round(settings["smoothness"], 1), 2))
@@ -133,45 +133,45 @@ DESIGNS = {
         {"smoothness": Knob(1.0, 0.3)},
         channels=(*MIXED, MOTOR),
     ),
-    "exafference": Design(
+    "exafference": Contender(
         "IIR with a forward model", with_forward_model, _LEAKS, _REACTION, CHANNELS_AND_MOTOR
     ),
 }
 
 
 def shipped() -> dict[str, Settings]:
-    """The settings that `tune` found for each design."""
+    """The settings that `tune` found for each contender."""
     return dict(json.loads(files(__package__).joinpath("tuned.json").read_text("utf-8")))
 
 
-def tune(design: Design, rounds: tuple[int, int] = ROUNDS) -> Settings:
+def tune(contender: Contender, rounds: tuple[int, int] = ROUNDS) -> Settings:
     """The settings with the fewest falls, at no more than `JITTER` and no less than `SPEED`."""
     # The forward model is learned from the gait, so it joins once that is found.
-    plain = DESIGNS["iir"] if design.reaction else design
-    knobs = NETWORK | design.knobs
-    settings = improve(plain, design.untuned, knobs, rounds[0], FIRST_SEED)
+    plain = CONTENDERS["iir"] if contender.reaction else contender
+    knobs = NETWORK | contender.knobs
+    settings = improve(plain, contender.untuned, knobs, rounds[0], FIRST_SEED)
     finer = {name: replace(knob, step=knob.step / 2) for name, knob in knobs.items()}
-    return improve(design, settings, design.reaction or finer, rounds[1], 2 * FIRST_SEED)
+    return improve(contender, settings, contender.reaction or finer, rounds[1], 2 * FIRST_SEED)
 
 
 def improve(
-    design: Design, settings: Settings, knobs: dict[str, Knob], rounds: int, seed: int
+    contender: Contender, settings: Settings, knobs: dict[str, Knob], rounds: int, seed: int
 ) -> Settings:
     def at(point: Floats) -> Settings:
         turns = zip(knobs.items(), point, strict=True)
         return settings | {name: knob.turned(settings[name], x) for (name, knob), x in turns}
 
-    best = evolve(lambda point, seed: _trial(design, at(point), seed), len(knobs), rounds, seed)
+    best = evolve(lambda point, seed: _trial(contender, at(point), seed), len(knobs), rounds, seed)
     return {name: round(float(value), 4) for name, value in at(best).items()}
 
 
-def matched(design: Design, settings: Settings, rival: Walk) -> Settings:
+def matched(contender: Contender, settings: Settings, rival: Walk) -> Settings:
     """With less lead and a longer stride, until it is as smooth and as fast as the `rival`.
 
     This sees only calm walks. A slower leak would also lower the jitter, but pushes then stall it.
     """
     for _ in range(30):
-        calm = design.walk(settings, 30, FIRST_SEED).after(3)
+        calm = contender.walk(settings, 30, FIRST_SEED).after(3)
         if calm.jitter > 0.99 * rival.jitter:
             settings = settings | {"lead": round(0.95 * settings["lead"], 4)}
         elif calm.speed < rival.speed:
@@ -181,10 +181,10 @@ def matched(design: Design, settings: Settings, rival: Walk) -> Settings:
     return settings
 
 
-def _trial(design: Design, settings: Settings, seed: int) -> Floats:
+def _trial(contender: Contender, settings: Settings, seed: int) -> Floats:
     """The share of ten new pushes that topple, then of excess jitter and of lacking speed."""
     pushes = sorted(random_pushes(PUSHES_PER_SEED, seed, FORCES), key=lambda push: push.time)
-    runs = list(design.pushed_walks(settings, pushes, seed, FOLLOW))
+    runs = list(contender.pushed_walks(settings, pushes, seed, FOLLOW))
     calm = runs[-1][: pushes[-1].rows.start]
     if calm.fell:
         return np.array([1.0, 0.0, 1.0])
@@ -193,8 +193,8 @@ def _trial(design: Design, settings: Settings, seed: int) -> Floats:
 
 
 if __name__ == "__main__":
-    tuned = {name: tune(design) for name, design in DESIGNS.items()}
-    integrators = DESIGNS["iir"].walk(tuned["iir"], 30, FIRST_SEED).after(3)
-    tuned["exafference"] = matched(DESIGNS["exafference"], tuned["exafference"], integrators)
+    tuned = {name: tune(contender) for name, contender in CONTENDERS.items()}
+    integrators = CONTENDERS["iir"].walk(tuned["iir"], 30, FIRST_SEED).after(3)
+    tuned["exafference"] = matched(CONTENDERS["exafference"], tuned["exafference"], integrators)
     with atomic_write(sys.argv[1]) as file:
         file.write(json.dumps(tuned, indent=1).encode() + b"\n")
