@@ -49,8 +49,8 @@ def export(
         written = export_c(chosen, out, double, self_test, force)
     cost = f", and about {written.instructions:,} instructions a step on a Cortex-M4F"
     say(
-        f"Wrote {out}: {written.constant_bytes / 1000:.1f} kB of constants (flash), "
-        f"{written.state_bytes / 1000:.1f} kB of state (RAM){'' if double else cost}. "
+        f"Wrote {out}: {written.constant_bytes:,} bytes of constant arrays (flash), "
+        f"{written.state_bytes:,} bytes of state (RAM){'' if double else cost}. "
         f"Call {written.name}_step once a sample; the header's opening comment has the rest."
     )
     for remark in monitor.filter.remarks:

@@ -43,10 +43,12 @@ def contact_section(alarm: ContactAlarm, corpus: Corpus) -> Section:
     gather = partial(_gather, alarm)
     scene, measured, residual, score = corpus.reduce(gather, 3 * alarm.memory, merge=add_each)
     explained = 1 - (residual.std / np.maximum(measured.std, 1e-100)) ** 2
-    verdict = (
-        f"The commands explain a median {max(np.median(explained), 0):.1%} of each sensor's "
-        "variance, and the alarm judges what is left."
-    )
+    verdict = "The alarm takes little from the commands, and judges the sensors as they are."
+    if (share := np.median(explained)) >= 0.01:
+        verdict = (
+            f"The commands explain a median {share:.1%} of each sensor's variance, and the alarm "
+            "judges what is left."
+        )
     if score.delays:
         verdict += f" On these logs: {score}"
     sensors = Table(
