@@ -1,6 +1,7 @@
 """Judging a loop filter when it is fitted, and on a new log."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 from reafference.core.corpus import Corpus, Rows
@@ -23,12 +24,12 @@ def loop_report(saved: LoopModel, corpus: Corpus) -> FilterReport:
     length = max(_EXCERPT_SECONDS * rate, 100 * saved.stage.n_samples)
     rows = corpus.excerpt(int(min(length, _EXCERPT_VALUES // corpus.n_channels)), n_parts=4)
     split = int(_TRAINING_SHARE * rows.n_rows)
-    try:
-        judged = _comparisons(_fit_again(saved, rows[:split]), rows[split:])
-        where = "On held-out rows"
-    except InputError:
-        judged, where = _comparisons(saved, rows), "On the training rows (none could be spared)"
-    shown = _comparisons(saved, rows)
+    shown = judged = _comparisons(saved, rows)
+    where = "On the training rows (none could be spared)"
+    with suppress(InputError):
+        again = _fit_again(saved, rows[:split])
+        if [axis.kept for axis in again.axes] == [axis.kept for axis in saved.axes]:
+            judged, where = _comparisons(again, rows[split:]), "On held-out rows"
     return FilterReport(
         comparisons=judged,
         verdict=" ".join([verdict(judged, where), *kept_filters(shown)]),

@@ -58,7 +58,7 @@ def loop_sections(
         "noise, and takes that movement in later."
     )
     changes = (
-        "With a flat battery or a payload, commanded movement no longer passes unchanged. Set a "
+        "With a flat battery or a payload, the response to commanded movement changes thus. Set a "
         "negative phase against your loop's phase margin. At high frequencies the controller goes "
         "on seeing the plant that was learned."
     )
@@ -131,7 +131,7 @@ def _response_figure(c: AxisComparison, judged: AxisComparison) -> Figure:
     ):
         gain = figure.add_axes((left, 0.5, 0.41, 0.33), ylim=(-40, 10), ylabel="Gain, dB")
         phase = figure.add_axes(
-            (left, 0.1, 0.41, 0.33), ylim=(-200, 45), ylabel="Phase, °", xlabel="Hz"
+            (left, 0.1, 0.41, 0.33), ylim=(-200, 90), ylabel="Phase, °", xlabel="Hz"
         )
         gain.set_title(title, y=1)
         _bode(gain, phase, hz, ours, LEARNED, OURS)
@@ -147,7 +147,7 @@ def _gain_figure(c: AxisComparison) -> Figure:
     gain = figure.add_axes((0.07, 0.17, 0.41, 0.7), ylabel="Gain, dB", xlabel="Hz")
     phase = figure.add_axes((0.58, 0.17, 0.41, 0.7), ylabel="Phase, °", xlabel="Hz")
     for factor, color in zip((1, *OTHER_GAINS), (OURS, *OTHERS), strict=True):
-        _bode(gain, phase, hz, c.commanded(hz, factor), f"{factor:g}×", color)
+        _bode(gain, phase, hz, c.commanded(hz, factor) / c.commanded(hz), f"{factor:g}×", color)
     figure.legend(handles=gain.lines, ncols=5, loc="upper left", bbox_to_anchor=(0.06, 1.01))
     return figure
 

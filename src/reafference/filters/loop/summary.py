@@ -135,7 +135,7 @@ def other_gains(c: AxisComparison) -> Table:
     """What the controller sees of commanded movement if the plant's gain changes."""
     hz, rows = np.geomspace(c.axis.bandwidth / 30, c.rate * 0.45, 300), []
     for gain in OTHER_GAINS:
-        response = c.commanded(hz, gain)
+        response = c.commanded(hz, gain) / c.commanded(hz)
         degrees, worst = np.angle(response, deg=True), np.argmax(abs(np.angle(response)))
         sizes = f"{abs(response).min():.2f} to {abs(response).max():.2f}"
         rows.append([f"{gain:g}×", sizes, f"{degrees[worst]:+.0f}°", f"{hz[worst]:.2g}"])
