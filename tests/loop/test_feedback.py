@@ -7,6 +7,7 @@ import pytest
 from scipy import signal
 
 from reafference.core.corpus import Corpus, Rows
+from reafference.experiments.gait.models import steady_walk
 from reafference.filters.loop.feedback import find_feedback
 from reafference.sim.loops import BALANCER, DRONE, JOINT, QUADCOPTER
 
@@ -99,6 +100,19 @@ def test_only_amid_steady_noise_is_a_fair_answer_enough():
 def test_two_noisy_sensors_of_one_shaking_are_not_computed_from_each_other():
     shaking, *noise = np.random.default_rng(0).normal(size=(3, 8000))
     assert find([shaking + 0.25 * noise[0], np.roll(shaking, 1) + 0.25 * noise[1]]).computed == ()
+
+
+def test_a_walkers_sensors_drive_each_other_but_are_no_commands():
+    sensors = steady_walk("unfiltered", 1000).sensors[:2100]
+    assert find([sensors], targets=range(sensors.shape[1])).commands == ()
+
+
+def test_a_command_that_explains_nearly_all_may_leave_a_ragged_rest():
+    plant = {"dynamics": ((0, 1, 0), (-3660, -27.6, 53), (0, 0, -775)), "drive": ((0, 0, 775),)}
+    signals = {"load": (0.41, 3.5), "setpoint": (0.335, 4.2), "vibration": (0.0032, 210)}
+    sensor = {"noise": 0.0011, "quantum": 0, "cutoff": 146}
+    loop = replace(JOINT, pid=(60.7, 1760, 1.72), limit=78, **plant, **signals, **sensor)
+    assert find([loop.record().log[:, :2]]).commands == (1,)
 
 
 def test_a_setpoint_is_no_command():

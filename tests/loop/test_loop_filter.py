@@ -152,9 +152,9 @@ def test_a_log_at_half_the_loops_rate_still_shows_the_plant():
 
 @pytest.mark.parametrize("loop", [DRONE, BALANCER], ids=lambda loop: loop.name)
 def test_a_log_without_load_does_not_leave_the_filter_deaf_to_one(loop):
-    fitted = fit(loop, replace(loop, load=(0, 1)).record().log)
-    assert under_load(loop, fitted.stream().step)[1] < 1.7
-    assert under_load(replace(loop, gain=0.6), fitted.stream().step).max() < 4
+    fitted = fit(loop, replace(loop, load=(0, 1)).record(20).log)
+    assert under_load(loop, fitted.stream().step)[1] < 1.3
+    assert under_load(replace(loop, gain=0.6), fitted.stream().step).max() < 2.7
 
 
 def test_dry_friction_and_saturation():

@@ -7,7 +7,7 @@ import pytest
 from scipy import signal
 
 import reafference as rf
-from benchmarks.more_loops import NEED_THEIR_FILTER, first_order, second_order
+from benchmarks.more_loops import MORE_LOOPS, NEED_THEIR_FILTER, first_order, second_order
 from reafference.core.corpus import Corpus, Rows
 from reafference.filters.loop.controller import fit_controller
 from reafference.filters.loop.judging import loop_report
@@ -141,11 +141,25 @@ def test_a_log_that_cannot_show_its_timing_is_refused_unless_told():
             assert fitted.model_.axes[0].plant.delay == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_spikes_do_not_pass_for_a_command_on_the_same_row(seed):
-    rng = np.random.default_rng(seed)
-    spikes = iter((rng.random(20_000) < 0.002) * rng.normal(0, 0.05, 20_000))
-    (b0, b1, b2, _, a1, a2), state = JOINT.low_pass(JOINT.cutoff)[0], np.zeros(2)
+def test_an_open_timing_is_no_refusal_if_either_way_beats_a_low_pass():
+    loop = replace(JOINT, noise=1e-4, quantum=0, load=(0.005, 0.5), cutoff=20, limit=1e3)
+    log = loop.record().log[:, :2]
+    assert identified(log).unseen_gain == np.inf
+    assert holds(loop, stepper(fit(loop, log)))
+
+
+def test_the_logged_loop_is_taken_to_have_been_stable():
+    dynamics = ((-11.3, 5, 102_000, 5.3), (9.2, -9.2, -188_000, 0), (-1, 1, 0, 0), (0, 0, 0, -612))
+    plant = {"dynamics": dynamics, "drive": ((0, 0, 0, 612),), "disturbance": ((0, 5.3, 0, 0),)}
+    signals = {"load": (0.0375, 2.3), "setpoint": (0.185, 0.75), "noise": 0.00087}
+    loop = replace(COUPLING, pid=(18.4, 136, 0.0435), cutoff=25.5, **plant, **signals)
+    assert holds(loop, stepper(fit(loop, loop.record().log[:, :2], same_row=False)))
+
+
+def test_spikes_do_not_pass_for_a_command_on_the_same_row():
+    loop, rng = MORE_LOOPS[4], np.random.default_rng(0)
+    spikes = iter((rng.random(40_000) < 0.002) * 30 * loop.noise * rng.normal(size=40_000))
+    (b0, b1, b2, _, a1, a2), state = loop.low_pass(loop.cutoff)[0], np.zeros(2)
 
     def step(row):
         row[0] += next(spikes)
@@ -153,7 +167,7 @@ def test_spikes_do_not_pass_for_a_command_on_the_same_row(seed):
         state[:] = b1 * row[0] - a1 * out + state[1], b2 * row[0] - a2 * out
         return out
 
-    assert not fit(JOINT, replace(JOINT, limit=1e3).run(step, 40, seed).log).model_.same_row
+    assert not fit(loop, loop.run(step, 40, 0).log).model_.same_row
 
 
 def test_an_open_loops_log_gives_a_filter_for_a_typical_controller():

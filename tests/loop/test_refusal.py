@@ -9,6 +9,7 @@ from scipy import signal
 
 import reafference as rf
 from benchmarks.in_c import build_and_run
+from reafference.experiments.gait.models import MIXED, steady_walk
 from reafference.filters.loop.excitation import excitation_header
 from reafference.sim.loops import BALANCER, DRONE, FLEXIBLE_JOINT, JOINT, LOOPS, distance, holds
 
@@ -65,6 +66,12 @@ def test_a_single_sine_is_refused_with_the_frequency_that_it_leaves_open():
     log = at_rest(DRONE).record(added=2 * np.sin(np.arange(40_000) / 100)).log
     with pytest.raises(rf.InputError, match=r"near [\d.]+ Hz"):
         fit(DRONE, log)
+
+
+def test_a_gait_with_no_test_signal_is_refused():
+    walk = steady_walk("unfiltered", 1000)
+    with pytest.raises(rf.InputError, match="well enough"):
+        rf.LoopFilter(100, 0, 1).fit(np.c_[walk.select(MIXED).sum(axis=1), walk.sway])
 
 
 def test_the_sweep_covers_its_band_and_its_axes_are_apart():
