@@ -20,7 +20,9 @@ def gathered(notes: Mapping[str, Iterable[str]]) -> list[str]:
     for name, own in notes.items():
         for note in own:
             where.setdefault(note, []).append(name)
-    found = [x if len(names) >= len(notes) else f"{listed(names, 3)}: {x}" for x, names in where.items()]
+    found = [
+        x if len(names) >= len(notes) else f"{listed(names, 3)}: {x}" for x, names in where.items()
+    ]
     if len(found) > 12 and len(notes) > 1:
         found[10:-1] = [f"There are {len(found) - 11:,} more notes like these."]
     return found
