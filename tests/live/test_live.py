@@ -553,3 +553,17 @@ def test_a_missing_channel_is_reported_while_the_lines_still_come(monitor):
     with pytest.raises(InputError, match="no column 'az'"):
         for _ in range(400):
             runner.answer(json.dumps({"ax": 1.0, "ay": 2.0}).encode())
+
+
+@pytest.mark.parametrize("regularity", [1, 5])
+def test_a_loop_that_runs_free_is_resampled_by_its_stamps(regularity):
+    rng = np.random.default_rng(0)
+
+    def sensed(t):
+        return np.sin(7 * t[:, None] + [0, 1, 2]) + rng.normal(0, 0.03, (len(t), 3))
+
+    X = sensed(np.arange(3000) / 100)
+    monitor = rf.Monitor(rf.GuidedFilter(100, 3).fit(X), rf.DisturbanceDetector(100).fit(X))
+    t = rng.gamma(regularity, 0.01 / regularity, 3000).cumsum()
+    rows, _ = live(monitor, [",".join(f"{v:.6f}" for v in row) for row in np.c_[t, sensed(t)]])
+    assert np.mean(rows[512:, -1] > 0) < 0.01

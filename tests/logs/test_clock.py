@@ -260,3 +260,11 @@ def test_fractions_that_lack_their_leading_zeros_are_refused(read):
         read(stamps, np.sin(EVEN))
     assert read(stamps, np.sin(EVEN), time="none", rate=100).values.shape == (N, 1)
     assert read(EVEN % 0.5 + ROWS // 50 / 1000, np.sin(EVEN)).groups[-1] == 59
+
+
+@pytest.mark.parametrize("jitter", [0.15, 0.3])
+def test_jitter_with_dropouts_is_no_loop_that_runs_free(jitter):
+    rng = np.random.default_rng(0)
+    ticks = np.cumsum(np.where(rng.random(3000) < 0.01, 5, 1))
+    assert not find_grid((ticks + rng.uniform(-1.5, 1.5, 3000) * jitter) / 100).uneven
+    assert find_grid(rng.gamma(8, 1 / 800, 3000).cumsum()).uneven

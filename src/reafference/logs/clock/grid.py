@@ -120,7 +120,7 @@ def find_grid(stamps: Floats) -> Grid:
     n_filled, steps = int(missing.sum()), probe / period
     on_a_grid = np.mean(abs(steps - steps.round()) < 0.2) > 0.7
     drifts = np.sum(drift > 0.15) > max(1, 0.05 * len(drift))
-    if drifts or (n_filled > len(stamps) / 4 and not on_a_grid):
+    if drifts or (not on_a_grid and (n_filled > len(stamps) / 4 or _runs_free(steps))):
         return _resampled(stamps, starts, notes)
     rate = _simplest(1 / period, min(4 * error / period + 1e-7, 2e-3))
     if not n_filled:
@@ -130,6 +130,17 @@ def find_grid(stamps: Floats) -> Grid:
     rows = np.arange(len(stamps))
     position = np.interp(np.arange(len(stamps) + n_filled), slots(rows), rows)
     return Grid(rate, position, slots(starts), notes)
+
+
+def _runs_free(steps: Floats) -> bool:
+    """Whether each turn of a loop takes as long as it takes, so that the steps are independent."""
+    if len(steps := steps[(steps >= 0) & (steps < 10)]) < 100 or middle(steps) < steps.mean() / 2:
+        return False
+    # Late stamps are made up for, so their delay does not wander like a random walk.
+    wanders = np.convolve(steps, np.ones(16), "valid").var() > 6 * steps.var()
+    # Dropouts make it wander too, but jitter between them still has a correlation of −0.5.
+    slips = np.minimum(steps, 1.5) - np.minimum(steps, 1.5).mean()
+    return bool(wanders and slips[1:] @ slips[:-1] > -0.15 * (slips @ slips))
 
 
 def _slope(slots: Ints, stamps: Floats, recording: Ints, period: float) -> tuple[float, float]:
