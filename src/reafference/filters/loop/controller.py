@@ -27,7 +27,7 @@ _FLAW = 0.04  # No controller is a PID more exactly than this.
 _BEND, _RIPPLE = 0.7, 0.15  # Of the log of the setpoint's spectrum: in an octave, and in a band.
 _SEEN, _OFF = 5.0, 30 * np.eye(7)[0]
 _UNSTABLE = 1e4
-_N_STARTS, _MAX_STEPS, _LARGEST_STEP, _CONVERGED = 2, 10, 0.7, 0.05
+_N_STARTS, _MAX_STEPS, _LARGEST_STEP, _CONVERGED = 2, 10, 0.7, 0.1
 
 
 @dataclass(frozen=True)

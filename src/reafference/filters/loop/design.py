@@ -19,7 +19,7 @@ from reafference.numerics.arrays import Floats
 _Z = np.array([1.0, 1.0])
 
 
-class Design(NamedTuple):
+class Solution(NamedTuple):
     """An `Observer`'s coefficients, H's bandwidth in cycles a tick, W's name, and see `Tuning`."""
 
     coefficients: Floats
@@ -28,7 +28,7 @@ class Design(NamedTuple):
     gain_if_late: float
 
 
-def design(tuning: Tuning, smoothness: float) -> Design | None:
+def design(tuning: Tuning, smoothness: float) -> Solution | None:
     """With the first W under which most changed plants hold. None if no design is safe."""
     if not tuning.is_safe:
         return None
@@ -47,7 +47,7 @@ def design(tuning: Tuning, smoothness: float) -> Design | None:
             )
             coefficients = _coefficients(tuning.plant, np.poly(poles).real, free, above, below)
             if_late = tuning.gain_if_late(loop, outside)
-            best = Design(coefficients, bandwidth / smoothness, kept, if_late)
+            best = Solution(coefficients, bandwidth / smoothness, kept, if_late)
             most_held = holds.sum()
         if most_held == len(holds):
             break

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import median
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def identify(spectra: Spectra, least_delay: float) -> tuple[Plant, float]:
     if spectra.products.shape[2] > 2:
         mix = coherent_mix(spectra)
         for _ in range(2):
-            rough = _search(Bands.of(spectra.with_mix(mix).guarded()), least_delay, SHAPES[:2], 1)
+            rough = _search(Bands.of(spectra.with_mix(mix).guarded()), least_delay, ((2, 0),), 1)
             mix = refined_mix(spectra, replace(rough.plant, mix=mix))
     best = _best(spectra.with_mix(mix), least_delay)
     return replace(best.plant, mix=mix), best.nats
@@ -91,10 +92,10 @@ def _search(bands: Bands, least_delay: float, shapes: Shapes, n_sweeps: int) -> 
             weights = bands.counts / (noise * bands.mean((x + corner**2) ** order))
             start = _start(bands, weights, np.unique(delays.clip(least_delay)), order, n_zeros)
             fit = _fitted(bands, start, order, n_zeros, least_delay)
-            if found and _rings_unexcited(bands, fit):
+            known = found.get((order, n_zeros))
+            if (known and known.cost <= fit.cost) or (found and _rings_unexcited(bands, fit)):
                 continue
-            if fit.cost < found.setdefault((order, n_zeros), fit).cost:
-                found[order, n_zeros] = fit
+            found[order, n_zeros] = fit
             if best is None or fit.cost < best.cost:
                 best, a = fit, np.polyval(fit.plant.denominator, bands.z - 1)
                 noise = fit.left / bands.mean(abs(a) ** 2)
@@ -109,7 +110,7 @@ def _start(bands: Bands, weights: Floats, delays: Floats, order: int, n_zeros: i
     x, power = abs(bands.z - 1) ** 2, powers / bands.counts
     white = bands.mean(x * abs(np.polyval(np.append(theta[:order], 1)[::-1], bands.z - 1)) ** 2)
     n_low, low_x = len(power) // 5 + 1, bands.mean(x)
-    load, floor = np.median(power[:n_low]), np.median((power / white)[-3 * n_low :])
+    load, floor = median(power[:n_low].tolist()), median((power / white)[-3 * n_low :].tolist())
     theta[-N_SHAPE:] = np.log([load, low_x[0], 0.1 * load / low_x[n_low - 1], floor])
     return theta
 

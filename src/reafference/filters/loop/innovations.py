@@ -23,7 +23,7 @@ class Lagged:
     def of(cls, changes: Floats) -> "Lagged":
         # Untapered, the ends would be news in a column that has none.
         mean = changes.sum(axis=0) / max(len(changes), 1)
-        changes = (changes - mean) * tukey(len(changes))[:, None]
+        changes = np.asfortranarray((changes - mean) * tukey(len(changes))[:, None])
         ends = [max(len(changes) - lag, 0) for lag in range(N_LAGS + 1)]
         products = [changes[lag:].T @ changes[:end] for lag, end in enumerate(ends)]
         return cls(np.array(products), int(_INDEPENDENT * len(changes)))

@@ -14,7 +14,7 @@ from reafference.filters.loop.plant import Plant
 from reafference.filters.loop.spectra import Spectra
 from reafference.numerics.arrays import Floats
 
-_BLOCK_ROWS = 2**16
+_CONTEXT = 2**14  # Rows. They are not used, but make blocks long enough to resolve slow loops.
 _SURE = 2.8  # A z-score.
 _LIKE_SETPOINT, _EXOGENOUS = 0.2, 0.05  # A correlation, and a Granger causality.
 _ALIKE = 4.0  # Commands whose sizes are within this ratio share a unit.
@@ -79,8 +79,7 @@ class LoopStatistics:
         measure = partial(
             _measure, columns, slice(len(targets), len(targets) + len(commands)), limits
         )
-        # The context is not used, but makes the blocks long enough to resolve slow loops.
-        spectra, lagged = corpus.reduce(measure, past=_BLOCK_ROWS // 4, merge=add_each)
+        spectra, lagged = corpus.reduce(measure, past=_CONTEXT, merge=add_each)
         return cls(spectra, lagged, len(targets), columns)
 
     def of_axis(self, axis: int) -> Spectra:
@@ -119,10 +118,10 @@ class LoopStatistics:
         for other in used.stop + np.argsort(-likeness[used.stop :])[:3]:
             lagged = self.lagged.of_columns([other, *range(used.stop)])
             if likeness[other] > _LIKE_SETPOINT and lagged.is_exogenous(_EXOGENOUS):
-                readings = [self.columns[0], self.columns[other]]
-                spectra = LoopStatistics.of(corpus, readings, self.columns[used], limits, 0).spectra
-                weights = np.eye(2 + len(found.mix), 3)[:, [0, 2, 1]]
-                weights[2:, 1] = found.mix
+                columns = [*self.columns[: used.stop], self.columns[other]]
+                spectra = corpus.reduce(partial(_spectra, columns, used, limits), past=_CONTEXT)
+                weights = np.eye(len(columns))[:, [0, 1, -1]]
+                weights[used, 1] = found.mix
                 evidence = found.evidence.given_setpoint(spectra.mixed(weights), found.as_logged)
                 return replace(found, evidence=evidence)
         return found
@@ -149,7 +148,15 @@ def _identified(spectra: Spectra, least_delay: float) -> Identified:
 def _measure(
     columns: list[int], commands: slice, limits: Floats, block: Block
 ) -> tuple[Spectra, Lagged]:
+    changes = _changes(columns, commands, limits, block)
+    return Spectra.of(changes[:, : commands.stop]), Lagged.of(changes)
+
+
+def _spectra(columns: list[int], commands: slice, limits: Floats, block: Block) -> Spectra:
+    return Spectra.of(_changes(columns, commands, limits, block))
+
+
+def _changes(columns: list[int], commands: slice, limits: Floats, block: Block) -> Floats:
     values = block.values[max(block.start - 1, 0) : block.stop, columns]
     values[:, commands] = values[:, commands].clip(*limits)
-    changes = np.diff(values, axis=0)
-    return Spectra.of(changes[:, : commands.stop]), Lagged.of(changes)
+    return np.diff(values, axis=0)

@@ -137,7 +137,7 @@ def _fit(shapes: Floats, weights: Floats, known: Floats) -> tuple[Floats, float]
     """Sizes > 0 for which ``sizes @ shapes + known`` is likeliest to be 1, and the cost."""
     from scipy.optimize import nnls  # Every fit looks for feedback, and few get this far.
 
-    sizes = 1 / np.quantile(shapes, 0.9, axis=1)
+    sizes = 1 / np.sort(shapes)[:, 9 * shapes.shape[1] // 10]
     for _ in range(10):
         root = np.sqrt(weights) / (sizes @ shapes + known)
         scaled = shapes * root

@@ -1,6 +1,8 @@
 """Cross-spectra in fixed bands, which add up over any number of recordings."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,14 +38,14 @@ class Spectrum:
     counts: Floats
     power: Floats
 
-    @property
+    @cached_property
     def floor(self) -> tuple[float, float]:
         """Where the highest level octave begins, and its level. That is 0 if there is none."""
         for top in _HALF_OCTAVES:
             within = [(self.cycles > edge / 2) & (self.cycles <= edge) for edge in (top, top / 2)]
             if not (within[0].any() and within[1].any()):
                 break
-            upper, lower = (np.median(self.power[bands]) for bands in within)
+            upper, lower = (median(self.power[bands].tolist()) for bands in within)
             if lower < _LEVEL * upper:
                 return top / 2, min(upper, lower)
         return 0.5, 0.0
@@ -174,7 +176,7 @@ class Spectra:
         """(bands,) of the signal ``response[band, node] @ x``."""
         return self.sums(response[:, :, None])[:, 0, 0].real
 
-    @property
+    @cached_property
     def sizes(self) -> Floats:
         """Of each channel's changes."""
         return np.sqrt(np.diag(self.sums().sum(axis=0).real))

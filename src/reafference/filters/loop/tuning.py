@@ -29,7 +29,7 @@ _MOST_LOAD, _MOST_SIZE = 1.14, 2.5
 # must there keep these distances from −1, with the learned plant and with each changed one.
 _HIDDEN, _LEAST_MARGINS = 1.6, np.array([[0.4], [0.12], [0.12], [0.12]])
 _HIGHEST_PEAK = 300  # Of a resonance that the log does not show, over the plant without it.
-_MAX_ROUNDS = 5
+_MAX_ROUNDS = 9
 
 
 class Tuning:
@@ -70,7 +70,8 @@ class Tuning:
         That is little enough to keep a gain margin of 3, or about as far as the old loop did.
         """
         seen, cycles = self.evidence, self.cycles
-        harmless = np.maximum(np.sqrt(seen.at(cycles, seen.independent)) / 3, 1 / _HIGHEST_PEAK)
+        shown = seen.independent / np.where(seen.is_peak, 4, 1)  # A band dilutes a narrow peak.
+        harmless = np.maximum(np.sqrt(seen.at(cycles, shown)) / 3, 1 / _HIGHEST_PEAK)
         withstood = seen.at(cycles, abs(seen.answer) + 2 * seen.answer_errors)
         old_filter = np.minimum(withstood**2 / self.loop.weights[1], 1)
         safe = np.maximum(harmless, withstood * (1 + old_filter / 2))
