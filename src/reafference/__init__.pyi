@@ -14,8 +14,8 @@ from .filters.slow_filter import SlowFilter as SlowFilter
 from .forward.flow.estimator import FlowForwardModel as FlowForwardModel
 from .forward.low_rank.estimator import LowRankForwardModel as LowRankForwardModel
 from .forward.motion.estimator import MotionDetector as MotionDetector
-from .forward.sparse.estimator import SparseForwardModel as SparseForwardModel
 from .forward.pairing.transitions import transitions as transitions
+from .forward.sparse.estimator import SparseForwardModel as SparseForwardModel
 from .logs.fleet import open_fleet as open_fleet
 from .logs.read import read_log as read_log
 from .sfa.embedding import DelayEmbedding as DelayEmbedding

@@ -193,7 +193,13 @@ def _steepest(
 
 @kernel(fastmath=True)
 def _enter(
-    products: Floats, target: Floats, column: int, active: Ints, last: int, factor: Floats, reduced: Floats
+    products: Floats,
+    target: Floats,
+    column: int,
+    active: Ints,
+    last: int,
+    factor: Floats,
+    reduced: Floats,
 ) -> bool:
     """Add a row to the factor L and to `reduced` = L⁻¹ target, unless the column adds nothing."""
     new, square, slope = factor[last], products[column], target[column]
@@ -212,7 +218,9 @@ def _enter(
 
 
 @kernel(fastmath=True)
-def _settle(active: Ints, weights: Floats, n_active: int, factor: Floats, reduced: Floats, trial: Floats) -> int:
+def _settle(
+    active: Ints, weights: Floats, n_active: int, factor: Floats, reduced: Floats, trial: Floats
+) -> int:
     """Move the weights to the active set's optimum, dropping each that reaches zero on the way."""
     while True:
         for j in range(n_active):

@@ -95,8 +95,8 @@ class Passes:
         def without_ramps(columns: Floats) -> Floats:
             return columns - ramps.T @ (ramps @ columns)
 
-        B, A = (without_ramps(without_ramps(matrix).T) for matrix in (B, A))
-        weights = without_ramps(slowest(A, B, n).weights)
+        changes, values = (without_ramps(without_ramps(matrix).T) for matrix in (A, B))
+        weights = without_ramps(slowest(changes, values, n).weights)
         n_hidden = weights.shape[1]
         projection = np.zeros((len(terms.channels), terms.n_boxes, n_hidden))
         projection[shared, : recent.n_boxes] = np.split(weights, shared.sum())
