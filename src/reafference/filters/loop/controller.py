@@ -21,11 +21,12 @@ _SPREADS = np.array([1.2, 0.8, 1.2, 1.2, 1.0, np.inf, 1.5])
 # Two kinds are typical: a light derivative term and filter, and a heavy one behind a slow filter.
 # Each has its least lead, and its filter's lag, in radians at the crossover.
 _LEADS, _LAGS = np.array([[0.1], [2.5]]), np.array([[0.3], [1.2]])
-_HEAVY = 1.0  # By how much the second must fit better, as χ².
+_HEAVY = 0.5  # By how much the second must fit better, as χ².
 _NO_NOTCH, _USUAL_NOTCH = 0.01, 0.7
 _FLAW = 0.04  # No controller is a PID more exactly than this.
 _BEND, _RIPPLE = 0.7, 0.15  # Of the log of the setpoint's spectrum: in an octave, and in a band.
-_SEEN, _OFF = 5.0, 30 * np.eye(7)[0]
+_SEEN, _MISSED = 5.0, 300.0  # χ²: for the fitted controller, and against a typical one.
+_OFF = 30 * np.eye(7)[0]
 _UNSTABLE = 1e4
 _N_STARTS, _MAX_STEPS, _LARGEST_STEP, _CONVERGED = 2, 10, 0.7, 0.1
 
@@ -107,7 +108,7 @@ def fit_controller(evidence: Evidence, plant: Plant, peaks: Sequence[float]) -> 
     usual = misses.usual[0, 0]
     with_none, with_usual, *fitted = misses.answer_costs(usual - _OFF, usual, light, heavy)
     is_seen = with_none - min(fitted) > max(_SEEN, with_none / 3)
-    if not is_seen and with_usual - with_none > _SEEN:
+    if not is_seen and with_usual - with_none > _MISSED:
         return Controller(misses.sign, usual, "absent")
     is_heavy = costs[0].min() - costs[1].min() > _HEAVY
     return Controller(misses.sign, heavy if is_heavy else light, "seen" if is_seen else "faint")

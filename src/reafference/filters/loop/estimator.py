@@ -169,7 +169,7 @@ class LoopFilter(FilterEstimator):
         if (best := design(tuning, self.smoothness)) is None:
             raise UnidentifiedError(
                 f"The loop of {name} may be stable only by its present filter, and this log does "
-                f"not show that filter well enough to keep it. {_CURE}."
+                f"not show that filter well enough to keep it. Log the setpoint too. {_CURE}."
             )
         observer = replace(blank, coefficients=best.coefficients)
         from_mix = observer.responses(evidence.cycles)[1]
