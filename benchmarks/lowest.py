@@ -1,5 +1,6 @@
 """Every dependency at the lowest version that `pyproject.toml` allows, installed into a new
-environment, with the tests of the readers and of `fit`, `apply` and `export` run there."""
+environment, with the tests of the readers, of the kernels, and of `fit`, `apply`, `export` and `live`
+run there."""
 
 import os
 import re
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.harness import ROOT, Table
 
-TESTS = ("tests/logs", "tests/cli/test_fit_apply.py")
+TESTS = ("tests/logs", "tests/cli/test_fit_apply.py", "tests/live/test_live.py", "tests/numerics")
 TEST_TOOLS = ("pytest", "hypothesis", "xlsxwriter")
 
 
