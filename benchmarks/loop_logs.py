@@ -15,6 +15,7 @@ PWM commands. Their setpoints are not logged.
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy import signal
@@ -72,13 +73,14 @@ def simulated():
 
 def resonant():
     rows, loops = [], [random_loop(seed, needs_filter=True) for seed in range(40)]
-    for kind in ("Lively", "The test signal"):
+    for is_logged, kind in product((True, False), ("Lively", "The test signal")):
         fits = []
         for loop in loops:
             with suppress(rf.InputError):
-                model = fitted(loop, logs(loop)[kind])
+                model = fitted(loop, logs(loop)[kind] * [1, 1, is_logged])
                 fits.append([max(margins(loop, model)) < 3, bool(model.model_.axes[0].kept)])
-        rows.append([kind, len(fits), *np.sum(fits, axis=0).tolist()])
+        name = kind if is_logged else f"{kind}, not logged"
+        rows.append([name, len(fits), *np.sum(fits, axis=0).tolist()])
     return Table(["Setpoint", "Accepted", "Of which hold", "End in a notch or low-pass"], rows)
 
 

@@ -1,6 +1,6 @@
 """Every dependency at the lowest version that `pyproject.toml` allows, installed into a new
-environment, with the tests of the readers, of the kernels, and of `fit`, `apply`, `export` and `live`
-run there."""
+environment, with the tests of the readers, of the kernels, and of `fit`, `apply`, `export` and
+`live` run there."""
 
 import os
 import re

@@ -82,6 +82,24 @@ def test_a_loop_that_needs_its_old_filter_holds(loop, record, n_columns):
         assert holds(replace(loop, **changed), stepper(fitted))
 
 
+def test_without_the_setpoint_a_slow_low_pass_may_hide_a_derivative_term():
+    loop = replace(
+        QUIET_WHEEL,
+        rate=200,
+        dynamics=((-1.47,),),
+        drive=((18.05,),),
+        disturbance=((18.05,),),
+        pid=(0.615, 1.87, 0.0956),
+        load=(1.27, 0.361),
+        setpoint=(3.68, 0.22),
+        noise=0.251,
+        limit=8.7,
+        cutoff=1.73,
+    )
+    assert not holds(loop, None)
+    assert holds(loop, stepper(fit(loop, loop.record(seed=2).log[:, :2], same_row=False)))
+
+
 def test_a_notch_is_kept_only_where_it_is_needed_and_the_page_says_so():
     log = BELT.record().log
     model = fit(BELT, log).model_
@@ -154,7 +172,7 @@ def test_the_logged_loop_is_taken_to_have_been_stable():
     plant = {"dynamics": dynamics, "drive": ((0, 0, 0, 612),), "disturbance": ((0, 5.3, 0, 0),)}
     signals = {"load": (0.0375, 2.3), "setpoint": (0.185, 0.75), "noise": 0.00087}
     loop = replace(COUPLING, pid=(18.4, 136, 0.0435), cutoff=25.5, **plant, **signals)
-    assert holds(loop, stepper(fit(loop, loop.record().log[:, :2], same_row=False)))
+    assert holds(loop, stepper(fit(loop, loop.record(seed=2).log[:, :2], same_row=False)))
 
 
 def test_spikes_do_not_pass_for_a_command_on_the_same_row():

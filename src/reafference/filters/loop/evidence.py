@@ -40,6 +40,7 @@ class Evidence:
     answer_errors: Floats
     effort: Floats
     is_peak: Bools
+    has_setpoint: bool = False
 
     @classmethod
     def of(cls, spectra: Spectra, plant: Plant) -> "Evidence":
@@ -74,7 +75,7 @@ class Evidence:
         noise = abs(left[:, 1, 1]) + 1e-12 * abs(sums[:, 0, 0]) + 1e-300
         answer = left[:, 0, 1] / (-noise + 0j)
         errors = np.sqrt(abs(left[:, 0, 0] / noise - abs(answer) ** 2) / (2 * (self.counts - 3)))
-        return replace(self, answer=answer, answer_errors=errors)
+        return replace(self, answer=answer, answer_errors=errors, has_setpoint=True)
 
     def shows_plant(self, nats: float) -> bool:
         """Whether a plant that is this likely also has a band where the excitation is plain.

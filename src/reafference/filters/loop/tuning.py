@@ -29,6 +29,9 @@ _MOST_LOAD, _MOST_SIZE = 1.14, 2.5
 # must there keep these distances from −1, with the learned plant and with each changed one.
 _HIDDEN, _LEAST_MARGINS = 1.6, np.array([[0.4], [0.12], [0.12], [0.12]])
 _HIGHEST_PEAK = 300  # Of a resonance that the log does not show, over the plant without it.
+# A slow low-pass can hide a derivative term, which then seems to add this little lead. Without
+# the setpoint, such a loop may get at most so many times the old filter's gain beyond its band.
+_LITTLE_LEAD, _MOST_OPENING = 0.5, 3.0
 _MAX_ROUNDS = 9
 
 
@@ -131,7 +134,16 @@ class Tuning:
         best = int(np.argmin(costs))
         hidden = abs(loop.control) > _HIDDEN * abs(self.logged.control)
         holds = is_stable[:, best] & (abs(returns[:, best, hidden]) > _LEAST_MARGINS).all(axis=1)
+        holds &= not self._is_rash(loop, outside[best])
         return bandwidths[best // len(_BALANCES)], _BALANCES[best % len(_BALANCES)], holds
+
+    def _is_rash(self, loop: ClosedLoop, outside: Complexes) -> bool:
+        controller, beyond = self.controller, self.cycles > 3 * self.crossover
+        is_light = self.crossover < _LITTLE_LEAD * controller.derivative_corner
+        if self.evidence.has_setpoint or not (is_light and beyond.any()):
+            return False
+        opening = abs(outside * loop.control / self.logged.control)[beyond]
+        return bool(np.median(opening) > _MOST_OPENING)
 
 
 def _excess(value: Floats | float, limit: Floats | float) -> Floats:
