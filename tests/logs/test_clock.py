@@ -268,3 +268,14 @@ def test_jitter_with_dropouts_is_no_loop_that_runs_free(jitter):
     ticks = np.cumsum(np.where(rng.random(3000) < 0.01, 5, 1))
     assert not find_grid((ticks + rng.uniform(-1.5, 1.5, 3000) * jitter) / 100).uneven
     assert find_grid(rng.gamma(8, 1 / 800, 3000).cumsum()).uneven
+
+
+def test_a_time_of_day_in_digits_runs_on_across_minutes_and_hours(tmp_path):
+    seconds = 12 * 3600 + 58 * 60 + 30 + np.arange(2000) / 10
+    lines = [
+        f"{t // 3600:02.0f}{t // 60 % 60:02.0f}{t % 60:04.1f},{np.sin(t):.3f}" for t in seconds
+    ]
+    (path := tmp_path / "gps.csv").write_text("\n".join(["time,a", *lines, ""]))
+    log = read_log(path)
+    assert (log.rate, log.groups.max()) == (10, 0)
+    np.testing.assert_allclose(log.time, seconds)

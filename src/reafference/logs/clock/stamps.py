@@ -73,6 +73,8 @@ def stamps_by_clock(
         ticks, found.stray = _mended(ticks)
         if n_mended := int(np.sum(found.stray | missing)):
             found.notes.append(f"Replaced {counted(n_mended, 'missing or stray stamp')}.")
+    if clock.units and _spells_the_time(ticks):
+        ticks = ticks - 40 * (ticks // 100) - 2400 * (ticks // 10_000)
     if table.packet_share is not None and found.rows is None:
         ticks = ticks - table.packet_share * middle(np.diff(np.unique(ticks)))
     if clock.units:
@@ -95,6 +97,16 @@ def stamps_by_count(table: RawTable, rows: Ints | None, counters: list[str], rat
     starts = np.searchsorted(numbers, sorted([0, *table.restarts]))
     firsts = np.repeat(starts, np.diff(starts, append=len(numbers)))
     return Stamps(rows, (np.arange(len(numbers)) - firsts) / rate, rate=rate)
+
+
+def _spells_the_time(ticks: Floats) -> bool:
+    """Whether the digits are HHMMSS, as a GPS receiver's: the seconds skip from 59 to 100."""
+    if not (0 <= ticks[0] < 240_000 and (ticks[:5000] % 100 < 60).all()):
+        return False
+    steps = np.diff(ticks)
+    skips = (steps[np.diff(ticks // 100) > 0] - 40) % 4000
+    is_minute = len(skips) and np.median(skips) < 2 * middle(steps) <= 2
+    return bool(is_minute and (ticks % 100 < 60).all())
 
 
 def _time_order(stamps: Floats) -> Ints | None:
