@@ -525,3 +525,18 @@ def test_a_long_table_is_parsed_in_batches_into_one_array(read, monkeypatch, cha
     np.testing.assert_array_equal(log.values, whole.values)
     assert log.notes == whole.notes
     assert log.values.flags.owndata == bool(channels or not hole)
+
+
+@pytest.mark.parametrize("above", ["Walk 3,,\n,,\n", "Clock,Sensor,Sensor\n"])
+@pytest.mark.parametrize("names", ["ax (m/s^2),ay (m/s^2)", "ax [m/s],ay [°/s]"])
+def test_names_that_hold_their_units_are_no_row_of_units(tmp_path, above, names):
+    rows = "".join(f"{k / 100},{k % 7 / 3:.2f},{k % 5 / 3:.2f}\n" for k in range(50))
+    (path := tmp_path / "a.csv").write_text(f"{above}Time (s),{names}\n{rows}", "utf-8")
+    log = read_log(path)
+    assert (log.channels, log.rate) == (tuple(names.split(",")), 100)
+
+
+def test_names_with_slashes_under_a_padded_title_are_no_row_of_units(tmp_path):
+    rows = "".join(f"{k / 100},{k % 7 / 3:.2f},{k % 5 / 3:.2f}\n" for k in range(50))
+    (path := tmp_path / "a.csv").write_text(f"Walk 3,,\ntime,/imu/x,/imu/y\n{rows}")
+    assert read_log(path).channels == ("/imu/x", "/imu/y")

@@ -12,7 +12,8 @@ from reafference.logs.text.layout import COMMENT, Dialect, Layout, find_layout, 
 from reafference.logs.text.named import named_share
 
 UNIT = re.compile(
-    r"(?i)[\[(].*[\])]|.*[/°%²^].*|-|no_units?|none|n/?a|a\.?u\.?|unitless|raw|counts?|lsb|ticks?"
+    r"(?i)[\[(].*[\])]|(?!.*\w[ _]?[\[(]).*[/°%²^].*"  # A word before a bracket is a name.
+    r"|-|no_units?|none|n/?a|a\.?u\.?|unitless|raw|counts?|lsb|ticks?"
     r"|[munµμk]?(s|sec|g|v|a|t|m|n|nm|pa|hz|w|rad|ohms?)|(milli|micro|nano)?seconds?"
     r"|deg(ree)?s?( ?c(elsius)?)?|radians?|[dr]ps|rpm|gauss|hpa|bar|cm|c|volts?"
 )
@@ -72,6 +73,7 @@ def _read_header(lines: list[str], layout: Layout) -> Header:
         return Header([""] * layout.width, [], stated_rate([f"rate {rates[0]}"]), 2)
     found = _header_rows(lines, layout)
     rows = list(found.values())
+    rows = [row for row in rows[:-1] if any(row[1:]) or len(row) == 1] + rows[-1:]  # No titles.
     are_units = ([bool(UNIT.fullmatch(cell)) for cell in row if cell] for row in rows[1:])
     units = next(compress(rows[1:], (2 * sum(row) > len(row) for row in are_units)), [])
     preamble = [line for index, line in enumerate(lines[:start]) if index not in found]
@@ -169,7 +171,6 @@ def _starts_with_row_names(layout: Layout) -> bool:
 
 def _names(rows: list[list[str]]) -> list[str]:
     """The lowest row that tells the columns apart, or else the rows joined."""
-    rows = [row for row in rows[:-1] if any(row[1:])] + rows[-1:]  # Without padded titles.
     used = [any(column) for column in zip(*rows, strict=False)]
     for row in reversed(rows):
         named = [cell for cell in row if cell]
