@@ -536,7 +536,16 @@ def test_names_that_hold_their_units_are_no_row_of_units(tmp_path, above, names)
     assert (log.channels, log.rate) == (tuple(names.split(",")), 100)
 
 
-def test_names_with_slashes_under_a_padded_title_are_no_row_of_units(tmp_path):
+@pytest.mark.parametrize("above", ["Walk 3,,\n", "Clock,Values,\n"])
+@pytest.mark.parametrize("comment", ["", "#"])
+def test_topics_under_a_padded_title_are_names(tmp_path, above, comment):
     rows = "".join(f"{k / 100},{k % 7 / 3:.2f},{k % 5 / 3:.2f}\n" for k in range(50))
-    (path := tmp_path / "a.csv").write_text(f"Walk 3,,\ntime,/imu/x,/imu/y\n{rows}")
+    (path := tmp_path / "a.csv").write_text(f"{above}{comment}time,/imu/x,/imu/y\n{rows}")
     assert read_log(path).channels == ("/imu/x", "/imu/y")
+
+
+def test_stamps_with_grouped_thousands_are_named_as_the_cause(tmp_path):
+    rows = "".join(f'"{10**9 + 5000 * k:,}",{k % 7 / 3:.2f}\n' for k in range(50))
+    (path := tmp_path / "a.csv").write_text(f"time_us,a\n{rows}")
+    with pytest.raises(InputError, match=r"time_us is no clock.*1,000,000,000"):
+        read_log(path)

@@ -11,6 +11,7 @@ from reafference.logs import streams
 from reafference.logs.blocks import side_by_side
 from reafference.logs.clock.columns import Clock, advances, as_clock, pace
 from reafference.logs.clock.stamps import Stamps, agree, stamps_by_clock, stamps_by_count
+from reafference.logs.clock.units import is_about_time
 from reafference.logs.columns import Columns
 from reafference.logs.names import find_column
 from reafference.logs.roles import Role
@@ -139,6 +140,14 @@ def _counted_stamps(
             "out, or add --time none if the file is wrong."
         )
     if not (rate := rate or stated):
+        for name in filter(is_about_time, columns.having(Role.TEXT)):
+            if name in table.columns:
+                return Stamps(
+                    rows,
+                    question=f"{name} is no clock, as it holds text such as "
+                    f"{table.columns[name].drop_nulls()[0]!r}. Write its stamps as plain numbers "
+                    "or full dates, or give the rate in Hz with --rate.",
+                )
         return Stamps(rows)
     counters = [name for name in columns.having(Role.COUNTER) if name in table.columns]
     return stamps_by_count(table, rows, [] if by_rate_alone else counters, rate)

@@ -12,7 +12,7 @@ from reafference.logs.text.layout import COMMENT, Dialect, Layout, find_layout, 
 from reafference.logs.text.named import named_share
 
 UNIT = re.compile(
-    r"(?i)[\[(].*[\])]|(?!.*\w[ _]?[\[(]).*[/°%²^].*"  # A word before a bracket is a name.
+    r"(?i)[\[(].*[\])]|(?!/|.*(_|\w ?[\[(])).*[/°%²^].*"  # Not a topic, or a name with its unit.
     r"|-|no_units?|none|n/?a|a\.?u\.?|unitless|raw|counts?|lsb|ticks?"
     r"|[munµμk]?(s|sec|g|v|a|t|m|n|nm|pa|hz|w|rad|ohms?)|(milli|micro|nano)?seconds?"
     r"|deg(ree)?s?( ?c(elsius)?)?|radians?|[dr]ps|rpm|gauss|hpa|bar|cm|c|volts?"
@@ -73,7 +73,6 @@ def _read_header(lines: list[str], layout: Layout) -> Header:
         return Header([""] * layout.width, [], stated_rate([f"rate {rates[0]}"]), 2)
     found = _header_rows(lines, layout)
     rows = list(found.values())
-    rows = [row for row in rows[:-1] if any(row[1:]) or len(row) == 1] + rows[-1:]  # No titles.
     are_units = ([bool(UNIT.fullmatch(cell)) for cell in row if cell] for row in rows[1:])
     units = next(compress(rows[1:], (2 * sum(row) > len(row) for row in are_units)), [])
     preamble = [line for index, line in enumerate(lines[:start]) if index not in found]
@@ -109,9 +108,13 @@ def _header_rows(lines: list[str], layout: Layout) -> dict[int, list[str]]:
     """The rows of words directly above the table, by line. Comments count if nothing else does."""
     above = list(enumerate(lines[: layout.start]))[:-30:-1]
     above = [(index, line) for index, line in above if re.search(r"\w", line)]
+    # A spreadsheet pads a title with separators.
+    padded = re.compile(r"[^,;\t]*[,;\t]+").fullmatch
+    above[1:] = [(index, line) for index, line in above[1:] if not padded(line)]
     plain = [(index, line) for index, line in above if not COMMENT.match(line)]
-    if plain and above[0] != plain[0] and not _fitted(plain[0][1], layout):
-        plain = []
+    if plain and above[0] != plain[0]:
+        names = _fitted(plain[0][1], layout)
+        plain = plain if names and all(names[1 : layout.n_used]) else []
     for candidates in (plain, above):
         found: dict[int, list[str]] = {}
         for index, line in candidates:
