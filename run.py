@@ -15,7 +15,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-TASKS = {"test": ("[test]", ["pytest", "-n", "auto"]), "benchmarks": ("[bench]", ["benchmarks"])}
+TASKS = {
+    "test": ("[test]", ["pytest", "-n", "auto", "--dist", "worksteal"]),
+    "benchmarks": ("[bench]", ["benchmarks"]),
+}
 
 
 def install(extra):
@@ -40,6 +43,8 @@ def main(arguments):
     if arguments[0] in TASKS:
         extra, command = TASKS[arguments[0]]
         install(extra)
+        if arguments[0] == "test":  # Each core has a worker, so BLAS's own threads only contend.
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return subprocess.call([PYTHON, "-m", *command, *arguments[1:]], cwd=ROOT)
     install("")
     return subprocess.call([PYTHON, "-m", "reafference", *arguments])
