@@ -142,8 +142,8 @@ class Tuning:
         is_light = self.crossover < _LITTLE_LEAD * controller.derivative_corner
         if self.evidence.has_setpoint or not (is_light and beyond.any()):
             return False
-        opening = abs(outside * loop.control / self.logged.control)[beyond]
-        return bool(np.median(opening) > _MOST_OPENING)
+        is_opened = abs(outside * loop.control) > _MOST_OPENING * abs(self.logged.control)
+        return bool(is_opened[beyond].mean() > 0.5)
 
 
 def _excess(value: Floats | float, limit: Floats | float) -> Floats:
