@@ -176,8 +176,9 @@ def test_ticks_of_any_oscillator_follow_the_rate(read, frequency):
 
 
 @pytest.mark.parametrize(("step", "rate"), [(50, 200), (16_667, 60)])
-def test_xsens_fine_time(read, step, rate):
-    log = read(step * np.arange(N), np.sin(EVEN), "SampleTimeFine")
+@pytest.mark.parametrize("name", ["SampleTimeFine", "SAMPLETIMEFINE"])
+def test_xsens_fine_time(read, step, rate, name):
+    log = read(step * np.arange(N), np.sin(EVEN), name)
     assert log.rate == pytest.approx(rate, rel=1e-4)
 
 

@@ -426,3 +426,18 @@ def test_a_step_that_may_be_in_milliseconds_states_no_rate(tmp_path):
     np.savez(tmp_path / "a.npz", X=VALUES, dt=10)
     with pytest.raises(InputError, match="--rate"):
         read_log(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("name", ["old.log", "flight.ulg", "ros1.bag", "book.xlsx", "imu.h5"])
+def test_any_format_may_be_compressed(folder, tmp_path, name):
+    (packed := tmp_path / f"{name}.gz").write_bytes(gzip.compress((folder / name).read_bytes()))
+    np.testing.assert_array_equal(read_log(packed).values, read_log(folder / name).values)
+
+
+def test_a_file_that_unpacks_without_end_is_refused(tmp_path, monkeypatch):
+    (path := tmp_path / "log.gz").write_bytes(gzip.compress(gzip.compress(CSV)))
+    with pytest.raises(InputError, match="compressed twice"):
+        read_log(path)
+    monkeypatch.setattr("reafference.logs.formats.packed._MOST_UNPACKED_BYTES", 99)
+    with pytest.raises(InputError, match="over 2 GB"):
+        read_log(path)

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from scipy.io import savemat
 
+from reafference.errors import InputError
 from reafference.logs.columns import open_columns
 from reafference.logs.read import read_log
 
@@ -244,14 +245,23 @@ def test_consecutive_samples_in_a_row_are_unpacked_and_joints_are_not(read):
         assert read({"time": TIME, **snake}).values.shape == (N, 4)
 
 
-def test_a_fifo_says_how_many_samples_it_holds_and_their_scale(read):
+@pytest.mark.parametrize("spelling", [str.lower, str.upper])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_fifo_says_how_many_samples_it_holds_and_their_scale(read, spelling, order):
     counts = np.resize([3, 4, 5], 150)
     packets = np.zeros((150, 8))
     packets[np.arange(8) < counts[:, None]] = NOISE[0]
     fifo = {"time_us": 10_000 * counts.cumsum(), "dt": 10_000, "scale": 0.5, "samples": counts}
-    log = read(fifo | {f"x[{k}]": packets[:, k] for k in range(8)})
-    assert (log.channels, log.rate) == (("x",), 100)
+    fifo |= {f"x[{k}]": packets[:, k] for k in range(8)[::order]}
+    log = read({spelling(name): column for name, column in fifo.items()})
+    assert (log.channels, log.rate) == ((spelling("x"),), 100)
     np.testing.assert_array_equal(log.values[:, 0], NOISE[0] / 2)
+
+
+def test_cells_that_are_no_numbers_are_reported_also_within_packets(read):
+    cells = [f"{-x:.3f}-" if x < 0 else f"{x:.3f}" for x in WAVE]
+    with pytest.raises(InputError, match="no plain number"):
+        read({"time": TIME, "dt": 1, "samples": 2, "x[0]": cells, "x[1]": cells})
 
 
 @pytest.mark.parametrize(
@@ -391,3 +401,11 @@ def test_joints_that_follow_each_other_closely_are_no_packet(read):
     snake = {f"q{k}": np.sin(5 * TIME + 0.012 * k) + k / 9 * (k == 1) for k in range(4)}
     assert read({"time": TIME, **snake}).values.shape == (N, 4)
     assert read({"time": TIME, "samples": 1, "x0": NOISE[0], "x1": NOISE[1]}).rate == 100
+
+
+def test_padded_values_of_keys_and_a_column_of_remarks_change_nothing(tmp_path):
+    keys = {"a": WAVE, "ready": np.where(ROWS % 2, "true", "false"), "b": NOISE[0]}
+    lines = [f"{TIME[k]}, {key}, {cells[k]}, fine" for k in ROWS for key, cells in keys.items()]
+    (tmp_path / "keys.csv").write_text("\n".join(["time, key, value, remark", *lines, ""]))
+    log = read_log(tmp_path / "keys.csv", ["a", "ready", "b"])
+    np.testing.assert_array_equal(log.values, np.c_[WAVE, ROWS % 2, NOISE[0]])

@@ -170,6 +170,7 @@ FORMS = {
     "a countdown": table("time_left,ax,ay,az,time", "-{ms}0,{x},{y},{z},{t}"),
     "ticks beside a clock": table("time,ax,ay,az,time_s", "{ms}0,{x},{y},{z},{t}"),
     "stated rate": table("# Sampling frequency (Hz): 100\nax,ay,az", "{x},{y},{z}"),
+    "Vicon's rate, in quotes": table('"Devices","",""\n"100","",""\nax,ay,az', "{x},{y},{z}"),
     "stated rate and counter": table("fs = 100\nsample,ax,ay,az", "{i},{x},{y},{z}"),
     "tenths of a millisecond": table(
         "// Update Rate: 100.0Hz\nSampleTimeFine,ax,ay,az", "{ms}0,{x},{y},{z}"
@@ -544,8 +545,9 @@ def test_topics_under_a_padded_title_are_names(tmp_path, above, comment):
     assert read_log(path).channels == ("/imu/x", "/imu/y")
 
 
-def test_stamps_with_grouped_thousands_are_named_as_the_cause(tmp_path):
+@pytest.mark.parametrize("name", ["time_us", "SampleTimeFine"])
+def test_stamps_with_grouped_thousands_are_named_as_the_cause(tmp_path, name):
     rows = "".join(f'"{10**9 + 5000 * k:,}",{k % 7 / 3:.2f}\n' for k in range(50))
-    (path := tmp_path / "a.csv").write_text(f"time_us,a\n{rows}")
-    with pytest.raises(InputError, match=r"time_us is no clock.*1,000,000,000"):
+    (path := tmp_path / "a.csv").write_text(f"{name},a\n{rows}")
+    with pytest.raises(InputError, match=rf"{name} is no clock.*1,000,000,000"):
         read_log(path)

@@ -25,9 +25,9 @@ def without_invalid(table: RawTable) -> RawTable:
     """The table with values missing where PX4's or ROS's own flags say that they are no data."""
     columns = dict(table.columns)
     for name, (pattern, mark, fields) in product(table.columns, _FLAGS):
-        if flag := re.fullmatch(pattern, table.field_of(name)):
+        if flag := re.fullmatch(pattern, table.field_of(name), re.I):
             invalid = np.flatnonzero(as_floats(table.columns[name]) == mark)
-            flagged = re.compile(fields.format(re.escape(flag[1] or ""))).fullmatch
+            flagged = re.compile(fields.format(re.escape(flag[1] or "")), re.I).fullmatch
             for other in table.columns:
                 if other != name and flagged(table.field_of(other)):
                     columns[other] = columns[other].clone().scatter(invalid, None)
@@ -37,15 +37,16 @@ def without_invalid(table: RawTable) -> RawTable:
 def unpacked(table: RawTable) -> RawTable:
     """A row for each sample, where ``x[0]``, ``x[1]``, ... are one sensor's, one after another."""
     numbered = defaultdict[str, list[str]](list)
-    for name in table.columns:
-        if match := re.fullmatch(r"(.+?)[\[_]?\d+\]?(\D*)", name):
-            numbered[match[1] + match[2]].append(name)
+    matches = (re.fullmatch(r"(.+?)[\[_]?(\d+)\]?(\D*)", name) for name in table.columns)
+    for match in sorted(filter(None, matches), key=lambda match: int(match[2])):
+        numbered[match[1] + match[3]].append(match[0])
     numbered.pop("column", None)
     size = max(map(len, numbered.values()), default=0)
     families = {stem: names for stem, names in numbered.items() if len(names) == size}
     # As in PX4's FIFO topics.
-    beside = {name: table.columns.get(table.name_of(name)) for name in ("samples", "dt", "scale")}
-    count, step, scale = (None if x is None else as_floats(x) for x in beside.values())
+    by_field = {table.field_of(name).casefold(): name for name in table.columns}
+    beside = [by_field.get(field) for field in ("samples", "dt", "scale")]
+    count, step, scale = (as_floats(table.columns[name]) if name else None for name in beside)
     stated = count is not None and (step is not None or np.nan_to_num(count).max() == size)
     if size < (2 if stated else 3):
         return table
@@ -53,7 +54,8 @@ def unpacked(table: RawTable) -> RawTable:
         return table
     counts = np.full(table.n_rows, size) if count is None else np.nan_to_num(count).clip(0, size)
     rows, places = np.nonzero(np.arange(size) < counts[:, None])
-    spent = set(map(table.name_of, beside)).union(*families.values())
+    stem_of = {name: stem for stem, names in families.items() for name in names}
+    spent = {*beside, *stem_of}
     columns = {n: column.gather(rows) for n, column in table.columns.items() if n not in spent}
     for stem, names in families.items():
         values = np.column_stack([as_floats(table.columns[name]) for name in names])[rows, places]
@@ -62,6 +64,7 @@ def unpacked(table: RawTable) -> RawTable:
     return replace(
         table,
         columns=columns,
+        faults={stem_of.get(name, name): fault for name, fault in table.faults.items()},
         stated_rate=None,
         restarts=np.searchsorted(rows, table.restarts).tolist(),
         lines=None if table.topic and table.lines is None else lines,

@@ -11,7 +11,7 @@ from reafference.logs import streams
 from reafference.logs.blocks import side_by_side
 from reafference.logs.clock.columns import Clock, advances, as_clock, pace
 from reafference.logs.clock.stamps import Stamps, agree, stamps_by_clock, stamps_by_count
-from reafference.logs.clock.units import is_about_time
+from reafference.logs.clock.units import is_called_time
 from reafference.logs.columns import Columns
 from reafference.logs.names import find_column
 from reafference.logs.roles import Role
@@ -140,8 +140,8 @@ def _counted_stamps(
             "out, or add --time none if the file is wrong."
         )
     if not (rate := rate or stated):
-        for name in filter(is_about_time, columns.having(Role.TEXT)):
-            if name in table.columns:
+        for name in columns.having(Role.TEXT):
+            if name in table.columns and is_called_time(name, is_first=False):
                 return Stamps(
                     rows,
                     question=f"{name} is no clock, as it holds text such as "

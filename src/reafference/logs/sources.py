@@ -91,7 +91,8 @@ def _stacked(table: RawTable, clocks: list[Clock]) -> RawTable:
 def _moving(table: RawTable, but: str) -> list[Floats]:
     """The first values of each column that is no clock and no count."""
     columns = (as_floats(x.head(SAMPLE_ROWS)) for name, x in table.columns.items() if name != but)
-    return [x for x in columns if not (np.isfinite(x).all() and np.mean(np.diff(x) >= 0) > 0.99)]
+    numbers = (x for x in columns if np.isfinite(x).any())
+    return [x for x in numbers if not (np.isfinite(x).all() and np.mean(np.diff(x) >= 0) > 0.99)]
 
 
 def _rows_by_label(column: pl.Series) -> dict[str, Ints]:

@@ -117,8 +117,9 @@ def typed(column: pl.Series) -> pl.Series:
     """Text as numbers, if that is all it holds but for a few damaged cells."""
     if column.dtype != pl.String:
         return column
-    numbers = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
-    return numbers if numbers.count() >= 0.99 * column.replace("", None).count() else column
+    text = column.str.strip_chars()
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return numbers if numbers.count() >= 0.99 * text.replace("", None).count() else column
 
 
 def is_whole(values: Floats) -> bool:

@@ -22,8 +22,9 @@ UNITS = {
     for word in spellings.split()
 }
 _TIME_WORD = re.compile(
-    r"time(stamps?|r|s)?([mun]?s)?|\w{1,8}time|\w*stamps?|ts|epoch|elapsed|clock|date|utc|unix|tow"
-    r"|tout|zeit\w*|temps|tiempo|tempo|tijd|tid|czas|aika|время|.*(时间|時間|時刻|시간).*"
+    r"time(stamps?|r|s)?([mun]?s)?|\w{1,8}time(fine|[mun]s)?|\w*stamps?|ts|epoch|elapsed|clock|date"
+    r"|utc|unix|tow|tout"
+    r"|zeit\w*|temps|tiempo|tempo|tijd|tid|czas|aika|время|.*(时间|時間|時刻|시간).*"
 )
 
 _COUNTER = re.compile(
@@ -39,7 +40,7 @@ def named_unit(name: str) -> float:
         return float(multiple[1]) * named_unit(multiple[2])
     if re.search(r"[(\[][^)\]]*[\d/]", name):  # Such as (m/s).
         return 0.0
-    parts = [re.sub(r"^time(stamp)?(?=[mun]s$)", "", word) for word in words(name)]
+    parts = [re.sub(r".*time(stamp)?(?=[mun]s$)", "", word) for word in words(name)]
     return next((UNITS[word] for word in reversed(parts) if word in UNITS), 0.0)
 
 

@@ -1,6 +1,7 @@
 """ArduPilot's DataFlash logs, binary and as text."""
 
 import io
+import re
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
@@ -27,7 +28,7 @@ _CLOCKS = {"TimeUS": 1e-6, "TimeMS": 1e-3}
 
 def is_text(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(4096).replace(b" ", b"").count(b"\nFMT,") > 1
+        return len(re.findall(rb"[\r\n]FMT ?,", file.read(4096))) > 1
 
 
 def read_text(path: Path, wanted: Wanted) -> list[RawTable]:
@@ -41,7 +42,7 @@ def read_text(path: Path, wanted: Wanted) -> list[RawTable]:
     def table(kind: str) -> RawTable:
         cells = lines.gather(places[kind]).str.split(",")
         columns = (cells.list.get(n, null_on_oob=True) for n in range(1, len(fields[kind]) + 1))
-        return RawTable.of(fields[kind], (typed(column.str.strip_chars()) for column in columns))
+        return RawTable.of(fields[kind], map(typed, columns))
 
     with parsing("ArduPilot log"):
         return _read(table, places, fields, wanted)

@@ -1,12 +1,14 @@
-"""Tables in another wrapping: compressed text, workbooks and JSON documents."""
+"""Tables in another wrapping: compressed files, workbooks and JSON documents."""
 
 import bz2
 import gzip
 import json
 import lzma
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from reafference.errors import InputError, import_extra
 from reafference.logs.formats.arrays import table_of
@@ -23,17 +25,24 @@ UNPACKERS: dict[bytes, Callable[[Path], BufferedIOBase]] = {
 _MOST_UNPACKED_BYTES = 2**31
 
 
-def read_compressed(path: Path) -> RawTable:
+@contextmanager
+def unpacked_copy(path: Path) -> Iterator[Path]:
+    """The file inside a compressed one, under its own name."""
     with path.open("rb") as file:
         start = file.read(8)
     unpack = next(
         (one for magic, one in UNPACKERS.items() if start[:2] == magic[:2]), gzip.GzipFile
     )
-    with parsing("compressed file"), unpack(path) as unpacked:
-        text = unpacked.read(_MOST_UNPACKED_BYTES)
-    if len(text) == _MOST_UNPACKED_BYTES or text[:4096].count(0) > 2048 or text[:7] == b"#ROSBAG":
-        raise InputError("It is no text, or over 2 GB of it, when unpacked. Unpack it first.")
-    return read_text(text)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        with (inner := Path(folder, path.stem)).open("wb") as copy, unpack(path) as source:
+            while copy.tell() <= _MOST_UNPACKED_BYTES:
+                with parsing("compressed file"):
+                    piece = source.read(2**24)
+                if not copy.write(piece):
+                    break
+        if inner.stat().st_size > _MOST_UNPACKED_BYTES:
+            raise InputError("It is over 2 GB when unpacked. Unpack it first.")
+        yield inner
 
 
 def read_workbook(path: Path) -> RawTable:

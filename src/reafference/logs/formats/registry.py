@@ -28,6 +28,13 @@ def _text(path: Path, wanted: Wanted) -> list[RawTable]:
     return ardupilot.read_text(path, wanted) if ardupilot.is_text(path) else [read_text(path)]
 
 
+def _compressed(path: Path, wanted: Wanted) -> list[RawTable]:
+    with packed.unpacked_copy(path) as inner:
+        if (known := format_of(inner)) is COMPRESSED:
+            raise InputError("It is compressed twice. Unpack it first.")
+        return known.read(inner, wanted)
+
+
 def _unread(name: str, cure: str) -> Reader:
     def refuse(path: Path, wanted: Wanted) -> list[RawTable]:
         raise InputError(f"It is {name}, which is not read. {cure}")
@@ -41,6 +48,7 @@ BAG = Format(ros.read_bag, (".bag", ".mcap", ".db3"), (ros.ROS1_MAGIC, ros.MCAP_
 ARDUPILOT = Format(ardupilot.read_binary, (".bin",), (b"\xa3\x95\x80",))
 WORKBOOK = Format(_single(packed.read_workbook), (".xlsx", ".xlsm", ".xls", ".ods"))
 JSON = Format(_single(packed.read_json), (".json",), (b"[{", b"[\n", b"[\r", b"{\n", b"{\r"))
+COMPRESSED = Format(_compressed, (".gz", ".bz2", ".xz"), tuple(packed.UNPACKERS))
 FORMATS = (
     TEXT,
     PARQUET,
@@ -48,7 +56,7 @@ FORMATS = (
     ARDUPILOT,
     WORKBOOK,
     JSON,
-    Format(_single(packed.read_compressed), (".gz", ".bz2", ".xz"), tuple(packed.UNPACKERS)),
+    COMPRESSED,
     Format(_single(arrays.read_npy), (".npy",), (b"\x93NUMPY",)),
     Format(_single(arrays.read_npz), (".npz",)),
     Format(_single(arrays.read_mat), (".mat",), (b"MATLAB 5", b"MATLAB 7")),

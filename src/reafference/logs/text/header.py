@@ -27,7 +27,7 @@ _PERIOD = rf"(?:{_STEP}(?=\W+[\d.,e-]+\s*[muµ]?s\b)|^delta_x)\W{{1,4}}{_NUMBER}
 _PHRASES = (
     rf"(?:sampl\w*|update|data|output|frame|logging)[ _]*(?:rate|freq\w*){_THEN}",
     _PERIOD,
-    rf"^(?:devices|joints|model outputs|segments|trajectories)\W*\n{_NUMBER}()\W*$",  # Vicon
+    rf"^\W?(?:devices|joints|model outputs|segments|trajectories)\W+{_NUMBER}()\W*$",  # Vicon
     rf"(?:^|[#/%,;:(])[^\w\n]{{0,9}}(?:rate|freq\w*|fs|odr){_THEN}",
     rf"\bat {_NUMBER}\s*(k)?hz\b",
     rf"(?<![\w.,]){_NUMBER}\s*(k)?hz\b{_NO_FILTER}",
