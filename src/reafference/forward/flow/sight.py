@@ -41,13 +41,14 @@ COASTING = 0.5
 class Sight:
     """A working picture, and how it came from the one before.
 
-    `own` is the robot's flow, of these `strengths`, and `flow` the dense one. Those two
-    and `cues` have the size of the maps.
+    `own` is the robot's flow, of these `strengths`, and `flow` the dense one. Those two,
+    the picture's `edges` and the `cues` have the size of the maps.
     """
 
     fields: FlowFields
     grey: Floats
     pyramid: list[Floats]
+    edges: Floats
     strengths: Floats
     own: Floats
     flow: Floats
@@ -57,7 +58,7 @@ class Sight:
     def first(cls, fields: FlowFields, grey: Floats) -> "Sight":
         pyramid, strengths = fields.pyramid(grey), np.zeros(len(fields.fields))
         none, cues = fields.flow(strengths), np.zeros((len(CUES), *fields.map_shape), np.float32)
-        return cls(fields, grey, pyramid, strengths, none, none, cues)
+        return cls(fields, grey, pyramid, _edges(pyramid[-1]), strengths, none, none, cues)
 
     def next(self, grey: Floats, guesses: Sequence[Floats] = ()) -> "Sight":
         """The sight of `grey` after this one. `guesses` are strengths that the commands suggest."""
@@ -72,18 +73,18 @@ class Sight:
             scaled(np.square(grey - offset - one), fields.map_shape)
             for one in (moved, warp(before, flow))
         )
-        cues = self._cues(pyramid[-1], ours, best, own, flow)
-        return Sight(fields, grey, pyramid, strengths, own, flow, cues)
+        cues = self._cues(edges := _edges(pyramid[-1]), ours, best, own, flow)
+        return Sight(fields, grey, pyramid, edges, strengths, own, flow, cues)
 
-    def _cues(self, grey: Floats, ours: Floats, best: Floats, own: Floats, flow: Floats) -> Floats:
+    def _cues(self, edges: Floats, ours: Floats, best: Floats, own: Floats, flow: Floats) -> Floats:
         """Those of the next frame. `ours` and `best` are the squared errors of its two flows."""
-        edges, side = _edges(grey), max(round(sqrt(grey.size) / 10) | 1, 5)
+        side = max(round(sqrt(edges.size) / 10) | 1, 5)
         seen, window = in_view(own), (side, side)
         share_seen = np.maximum(cv2.blur(seen, window), 0.3)
 
         def pooled(ratios: Floats) -> Floats:
             # A mean of logarithms counts pixels, so that one bright edge is not enough.
-            return cv2.blur(np.log(ratios) * seen, window) / share_seen
+            return cv2.blur(cv2.log(ratios) * seen, window) / share_seen
 
         def unusual(errors: Floats, edges: Floats) -> Floats:
             usual = NOISE + 3 * middle_value(errors) + middle_value(errors / edges) * edges
@@ -91,7 +92,7 @@ class Sight:
 
         unexplained = cv2.blur(unusual(ours, edges), (3, 3))
         # What appears is not excused by its own edges.
-        old_edges = np.minimum(edges, warp(_edges(self.pyramid[-1]), own))
+        old_edges = np.minimum(edges, warp(self.edges, own))
         new = cv2.blur(unusual(np.minimum(ours, best), old_edges), window)
         better = np.maximum(pooled((ours + NOISE) / (best + NOISE)), 0)
         # Where the robot's own flow is off, a wide area gains.
