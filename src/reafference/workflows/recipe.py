@@ -97,10 +97,8 @@ class Recipe:
         for setting in set().union(*_SETTINGS.values()) - _SETTINGS[recipe.method]:
             if getattr(self, setting) != getattr(Recipe, setting):
                 why = "" if self.method else ", which these logs call for"
-                raise InputError(
-                    f"--{setting.replace('_', '-').replace('ences', 'ence')} does not apply to "
-                    f"--method {recipe.method}{why}."
-                )
+                option = "reference" if setting == "references" else setting.replace("_", "-")
+                raise InputError(f"--{option} does not apply to --method {recipe.method}{why}.")
         return recipe
 
     def _as_loop(self, corpus: Corpus, inputs: Inputs) -> "Recipe":
