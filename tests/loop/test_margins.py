@@ -51,8 +51,8 @@ def stepper(fitted):
     return lambda row: step(row[: fitted.n_features_in_])
 
 
-def swept(loop):
-    added = rf.excitation(loop.rate, 20 * loop.noise)
+def swept(loop, noise=None):
+    added = rf.excitation(loop.rate, 20 * (noise or loop.noise))
     return replace(loop, setpoint=(0, 1)).record(30, added=added).log
 
 
@@ -82,6 +82,34 @@ def test_a_loop_that_needs_its_old_filter_holds(loop, record, n_columns):
         assert holds(replace(loop, **changed), stepper(fitted))
 
 
+def swept_without_setpoint(loop):
+    return swept(loop, np.hypot(loop.noise, loop.vibration[0] / np.sqrt(2)))[:, :2]
+
+
+@pytest.mark.parametrize(
+    ("seed", "needs_filter"), [(141, True), (1036, False)], ids=["resonant", "little to spare"]
+)
+def test_a_loop_at_the_edge_holds_at_a_lower_gain(seed, needs_filter):
+    loop = random_loop(seed, needs_filter)
+    fitted = fit(loop, swept_without_setpoint(loop))
+    assert under_load(replace(loop, gain=0.6), stepper(fitted)).max() < 3.05
+
+
+@pytest.mark.parametrize(
+    ("seed", "needs_filter", "record"),
+    [
+        (39, True, swept_without_setpoint),
+        (198, False, swept_without_setpoint),
+        (2018, False, lambda loop: loop.record().log[:, :2]),
+    ],
+    ids=["a notch is too little", "the command would be loud", "the old filter seems too slow"],
+)
+def test_a_controller_that_shows_poorly_asks_for_the_setpoint(seed, needs_filter, record):
+    loop = random_loop(seed, needs_filter)
+    with pytest.raises(rf.InputError, match="log the setpoint too"):
+        fit(loop, record(loop))
+
+
 def test_without_the_setpoint_a_slow_low_pass_may_hide_a_derivative_term():
     loop = replace(
         QUIET_WHEEL,
@@ -97,7 +125,10 @@ def test_without_the_setpoint_a_slow_low_pass_may_hide_a_derivative_term():
         cutoff=1.73,
     )
     assert not holds(loop, None)
-    assert holds(loop, stepper(fit(loop, loop.record(seed=2).log[:, :2], same_row=False)))
+    log = loop.record(seed=2).log
+    with pytest.raises(rf.InputError, match="log the setpoint too"):
+        fit(loop, log[:, :2], same_row=False)
+    assert holds(loop, stepper(fit(loop, log)))
 
 
 def test_a_notch_is_kept_only_where_it_is_needed_and_the_page_says_so():
@@ -154,7 +185,7 @@ def test_a_log_that_cannot_show_its_timing_is_refused_unless_told():
     last = QUIET_WHEEL.record().log
     same = np.c_[last[:-1, 0], last[1:, 1], last[:-1, 2]]
     for log, same_row in ((last, False), (same, True)):
-        with pytest.raises(rf.InputError, match="Log the setpoint too"):
+        with pytest.raises(rf.InputError, match="log the setpoint too"):
             fit(QUIET_WHEEL, log[:, :2])
         for fitted in (fit(QUIET_WHEEL, log), fit(QUIET_WHEEL, log[:, :2], same_row=same_row)):
             assert fitted.model_.axes[0].plant.delay == pytest.approx(1, abs=0.1)

@@ -61,7 +61,7 @@ def _filters_to_keep(tuning: Tuning) -> Iterator[tuple[str, Complexes, Complexes
         damped = abs(ringing) * np.exp(0.75j * np.pi)
         zeros, poles = (np.expm1(np.append(roots, roots.conj())) for roots in (ringing, damped))
         yield "notch", zeros, poles
-    if tuning.controller.feedback == "seen":
+    if tuning.controller.feedback == "seen" and not tuning.is_ambiguous:
         yield "old filter", *tuning.controller.old_roots
 
 

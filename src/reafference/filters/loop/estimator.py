@@ -165,11 +165,12 @@ class LoopFilter(FilterEstimator):
                 f"its noise and load, as when the setpoint is at rest or faint. {_CURE}."
             )
         noise = fit_noise(found.spectra, found.as_logged)
+        with_setpoint = "" if evidence.has_setpoint else " It helps to log the setpoint too."
         tuning = Tuning(plant, noise, evidence)
         if (best := design(tuning, self.smoothness)) is None:
             raise UnidentifiedError(
                 f"The loop of {name} may be stable only by its present filter, and this log does "
-                f"not show that filter well enough to keep it. Log the setpoint too. {_CURE}."
+                f"not show that filter well enough to keep it. {_CURE}.{with_setpoint}"
             )
         observer = replace(blank, coefficients=best.coefficients)
         from_mix = observer.responses(evidence.cycles)[1]
@@ -185,8 +186,8 @@ class LoopFilter(FilterEstimator):
         if tuning.controller.direct_gain < found.unseen_gain and best.gain_if_late < _LEAST_IF_LATE:
             raise InputError(
                 f"This log cannot show whether each row holds the command computed from its own "
-                f"{name}, or the one sent before. Log the setpoint too, or say which: --same-row "
-                "or --no-same-row, and in Python same_row=True or False."
+                f"{name}, or the one sent before. Say which: --same-row or --no-same-row, and "
+                f"in Python same_row=True or False.{with_setpoint}"
             )
         return Axis(
             plant=plant,

@@ -23,11 +23,13 @@ _DOUBT_AT_NOTCH, _OVER_PEAK = 0.022, 1.3
 _WORTHS = np.array([0.65, 1])  # Of a gain in the command and in the movement.
 _LEAST_GAIN = 1.8  # Over the best classic filter. Below it, one gain is bought with the other.
 _OTHER_GAINS = (0.6, 1.5)
-# Over the logged loop's: the movement under load, and any size under a changed plant.
-_MOST_LOAD, _MOST_SIZE = 1.14, 2.5
+# Over the logged loop's: the movement under load, and any size with the learned plant and with each
+# changed one. The first leaves room for a controller that the log shows poorly.
+_MOST_LOAD, _MOST_SIZES = 1.14, np.array([1.5, 2.5, 2.5, 2.5])
 # Where the old filter hid the controller by this factor, less is known of it. The Nyquist curve
-# must there keep these distances from −1, with the learned plant and with each changed one.
+# must there keep these distances from −1, and a share of them anywhere beyond the loop's band.
 _HIDDEN, _LEAST_MARGINS = 1.6, np.array([[0.4], [0.12], [0.12], [0.12]])
+_SHARE_BEYOND = 0.75
 _HIGHEST_PEAK = 300  # Of a resonance that the log does not show, over the plant without it.
 # A slow low-pass can hide a derivative term, which then seems to add this little lead. Without
 # the setpoint, such a loop may get at most so many times the old filter's gain beyond its band.
@@ -55,6 +57,7 @@ class Tuning:
         least = max(_LEAST_BANDWIDTH * self.crossover, _OVER_PEAK * max(own, default=0))
         self.bandwidth = max(noise.bandwidth(plant), least)
         self.cycles = cycles = plant.frequencies(self.crossover, noise.vibrations)
+        self.beyond = cycles > 3 * self.crossover
         self.steps, widths = np.expm1(2j * np.pi * cycles), np.gradient(cycles)
         load = noise.with_bandwidth(plant, self.bandwidth).movement(plant, cycles)
         movement = widths * load / (1 + (_LOAD_CORNER * self.crossover / cycles) ** 2)
@@ -129,21 +132,27 @@ class Tuning:
             -np.log(gains) @ _WORTHS
             + 4 * _excess(_LEAST_GAIN, gains).sum(axis=-1)
             + 100 * _excess(load, max(_MOST_LOAD, load.min()))
-            + 30 * _excess(size, np.maximum(_MOST_SIZE, 1.1 * size.min(axis=1))[:, None]).sum(0)
+            + 30 * _excess(size, np.maximum(_MOST_SIZES, 1.02 * size.min(axis=1))[:, None]).sum(0)
         )
         best = int(np.argmin(costs))
         hidden = abs(loop.control) > _HIDDEN * abs(self.logged.control)
-        holds = is_stable[:, best] & (abs(returns[:, best, hidden]) > _LEAST_MARGINS).all(axis=1)
+        margins = _LEAST_MARGINS * np.maximum(hidden, _SHARE_BEYOND * self.beyond)
+        holds = is_stable[:, best] & (abs(returns[:, best]) >= margins).all(axis=1)
+        holds[0] &= size[0, best] < 1.25 * _MOST_SIZES[0]
         holds &= not self._is_rash(loop, outside[best])
         return bandwidths[best // len(_BALANCES)], _BALANCES[best % len(_BALANCES)], holds
 
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether a slower old filter and more derivative would fit the log as well."""
+        is_light = self.crossover < _LITTLE_LEAD * self.controller.derivative_corner
+        return bool(is_light and not self.evidence.has_setpoint)
+
     def _is_rash(self, loop: ClosedLoop, outside: Complexes) -> bool:
-        controller, beyond = self.controller, self.cycles > 3 * self.crossover
-        is_light = self.crossover < _LITTLE_LEAD * controller.derivative_corner
-        if self.evidence.has_setpoint or not (is_light and beyond.any()):
+        if not (self.is_ambiguous and self.beyond.any()):
             return False
         is_opened = abs(outside * loop.control) > _MOST_OPENING * abs(self.logged.control)
-        return bool(is_opened[beyond].mean() > 0.5)
+        return bool(is_opened[self.beyond].mean() > 0.5)
 
 
 def _excess(value: Floats | float, limit: Floats | float) -> Floats:
