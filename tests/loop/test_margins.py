@@ -95,6 +95,11 @@ def test_a_loop_at_the_edge_holds_at_a_lower_gain(seed, needs_filter):
     assert under_load(replace(loop, gain=0.6), stepper(fitted)).max() < 3.05
 
 
+def test_a_resonance_near_the_crossover_leaves_room_for_a_higher_gain():
+    loop = random_loop(5475, needs_filter=True)
+    assert holds(replace(loop, gain=1.5), stepper(fit(loop, loop.record().log)))
+
+
 @pytest.mark.parametrize(
     ("seed", "needs_filter", "record"),
     [

@@ -30,6 +30,8 @@ _MOST_LOAD, _MOST_SIZES = 1.14, np.array([1.5, 2.5, 2.5, 2.5])
 # must there keep these distances from −1, and a share of them anywhere beyond the loop's band.
 _HIDDEN, _LEAST_MARGINS = 1.6, np.array([[0.4], [0.12], [0.12], [0.12]])
 _SHARE_BEYOND = 0.75
+# Near the crossover this one is sought, since a loop's size grows only at the very edge.
+_MARGIN_AT_HIGH_GAIN = 0.15
 _HIGHEST_PEAK = 300  # Of a resonance that the log does not show, over the plant without it.
 # A slow low-pass can hide a derivative term, which then seems to add this little lead. Without
 # the setpoint, such a loop may get at most so many times the old filter's gain beyond its band.
@@ -128,11 +130,13 @@ class Tuning:
         load = sizes[1, 0] / min(logged[1], _MOST_LOAD * loop.sizes(1, 1)[1])
         size = np.where(is_stable, (sizes.T / logged).max(axis=-1).T, 1e3)
         gains = self.classic / loop.distances(outside)
+        at_high_gain = abs(returns[2][:, self.cycles > self.crossover]).min(axis=-1, initial=1)
         costs = (
             -np.log(gains) @ _WORTHS
             + 4 * _excess(_LEAST_GAIN, gains).sum(axis=-1)
             + 100 * _excess(load, max(_MOST_LOAD, load.min()))
             + 30 * _excess(size, np.maximum(_MOST_SIZES, 1.02 * size.min(axis=1))[:, None]).sum(0)
+            + 5 * _excess(_MARGIN_AT_HIGH_GAIN, at_high_gain)
         )
         best = int(np.argmin(costs))
         hidden = abs(loop.control) > _HIDDEN * abs(self.logged.control)
