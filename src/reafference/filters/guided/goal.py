@@ -67,6 +67,11 @@ class Goal:
         start, margin = (min(int(n * self.period), n_rows // 8) for n in (MEMORY_PERIODS, 1))
         return slice(start, n_rows - margin - min(int(np.ceil(self.lead)), n_rows // 2))
 
+    def known_among(self, rows: slice, n_rows: int) -> slice:
+        """Those of a recording's `rows` that are `known`."""
+        known = self.known(n_rows)
+        return slice(max(rows.start, known.start), min(rows.stop, known.stop))
+
     def response(self, frequencies: Floats) -> NDArray[np.complex128]:
         """The reference's response at `frequencies` in radians a sample."""
         slope = 1j * np.sin(frequencies) * self.rate if self.derivative else 1

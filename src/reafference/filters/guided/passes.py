@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from reafference.core.corpus import Block, Corpus
+from reafference.core.corpus import Block, Corpus, add_each
 from reafference.filters.guided.targets import Signals
 from reafference.filters.guided.terms import Terms, write_terms
 from reafference.numerics.arrays import Bools, Floats, Ints
@@ -86,7 +86,7 @@ class Passes:
         edges = edges[: max(np.searchsorted(edges, HIDDEN_PERIODS * period + 1, "right"), 3)]
         recent = Terms.lags(edges, terms.channels[shared], terms.units[shared])
         gather = partial(_recent_products, recent, self._stride(ROUGH_ROWS))
-        products, count = self.corpus.reduce(gather, past=int(edges[-1]), merge=_add_pairs)
+        products, count = self.corpus.reduce(gather, past=int(edges[-1]), merge=add_each)
         B, A = (mirrored(upper) / max(count, 1) for upper in products)
         A += HIDDEN_RIDGE / period**2 * np.eye(len(A))
         ramps = np.kron(np.eye(shared.sum())[ramped[shared]], recent.ages)
@@ -135,18 +135,13 @@ def _picked(block: Block, rows: slice, stride: int) -> list[Ints]:
     return [picked[start : start + _PIECE] for start in range(0, len(picked), _PIECE)]
 
 
-def _teaching(signals: Signals, block: Block, rows: slice) -> slice:
-    """Those of `rows` whose reference is known."""
-    known = signals.goal.known(len(block.values))
-    return slice(max(rows.start, known.start), min(rows.stop, known.stop))
-
-
 def _rough_gram(terms: Terms, signals: Signals, stride: int, block: Block) -> Floats:
     """Products of the terms, of what is missing from the signals, and of a last term of 1."""
     missing, sums = signals.missing(block), terms.running_sums(block.values)
     buffer = signal_buffer(len(terms) + missing.shape[1] + 1, _PIECE)
     buffer[-1], gram = 1, np.zeros((len(buffer), len(buffer)))
-    for rows in _picked(block, _teaching(signals, block, slice(block.start, block.stop)), stride):
+    known = signals.goal.known_among(slice(block.start, block.stop), len(block.values))
+    for rows in _picked(block, known, stride):
         terms.write_factors(sums, rows, buffer)
         buffer[len(terms) : -1, : len(rows)] = missing[rows].T
         add_gram(buffer, len(rows), gram)
@@ -177,17 +172,13 @@ def _fold_grams(
     grams: dict[int, Floats] = {}
     for fold, own_rows in block.folds(N_FOLDS, n_rows):
         grams[fold] = np.zeros((len(sharpened), len(sharpened)))
-        for rows in _picked(block, _teaching(signals, block, own_rows), stride):
+        for rows in _picked(block, signals.goal.known_among(own_rows, len(block.values)), stride):
             for buffer, at in ((now, rows), (before, rows - 1)):
                 buffer[:n_signals, : len(rows)] = missing[np.maximum(at, 0)].T
                 terms.write_factors(sums, at, buffer[n_signals:])
             write_terms(now, before, terms.n_hidden, kappa, np.sqrt(stride / n_rows), sharpened)
             add_gram(sharpened, len(rows), grams[fold])
     return grams
-
-
-def _add_pairs(a: tuple[Floats, int], b: tuple[Floats, int]) -> tuple[Floats, int]:
-    return a[0] + b[0], a[1] + b[1]
 
 
 def _add_by_fold(a: dict[int, Floats], b: dict[int, Floats]) -> dict[int, Floats]:

@@ -87,8 +87,7 @@ class Signals:
 def _smoothed_moments(goal: Goal, block: Block) -> Moments:
     """Of the channels, their speeds and the reference."""
     channels = [replace(goal, derivative=speed).reference(block.values) for speed in (False, True)]
-    known = goal.known(len(block.values))
-    rows = slice(max(block.start, known.start), min(block.stop, known.stop))
+    rows = goal.known_among(slice(block.start, block.stop), len(block.values))
     return Moments.of(np.hstack([*channels, goal.reference(block.y)])[rows])
 
 
@@ -101,10 +100,11 @@ def _regress(moments: Moments, candidates: Ints, y: int) -> tuple[Floats, float]
         correlation = moments.covariance[np.ix_(both, both)] / np.outer(std[both], std[both])
         among, cross = correlation[:-1, :-1], correlation[:-1, -1]
         inverse = np.linalg.inv(among + 1e-12 * np.eye(len(kept)))
-        missed = max(1 - cross @ np.linalg.lstsq(among, cross, rcond=1e-12)[0], 1e-12)
+        weights = np.linalg.lstsq(among, cross, rcond=1e-12)[0]
+        missed = max(1 - cross @ weights, 1e-12)
         losses = (inverse @ cross) ** 2 / np.diag(inverse)
         if losses.min() > (_WORTHWHILE - 1) * missed:
-            slopes[kept] = np.linalg.lstsq(among, cross, rcond=1e-12)[0] * std[y] / std[kept]
+            slopes[kept] = weights * std[y] / std[kept]
             return slopes, missed
         kept = np.delete(kept, losses.argmin())
     return slopes, 1.0
