@@ -1,7 +1,7 @@
 """The kinds of channel, as a model keeps them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -87,9 +87,9 @@ class Kinds(Frozen, kind="kinds"):
     resolution: Floats
     longest_still: Ints
     stopping_pace: Floats
-    dead_band: Floats = field(default_factory=lambda: np.zeros(0))
-    narrowest: Floats = field(default_factory=lambda: np.zeros(0))
-    anchored: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    dead_band: Floats
+    narrowest: Floats
+    anchored: Bools
     has_accelerometer: bool = False
 
     def __post_init__(self) -> None:
