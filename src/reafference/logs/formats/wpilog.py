@@ -11,7 +11,15 @@ from reafference.errors import InputError, import_extra
 from reafference.logs.limits import check_size
 from reafference.logs.table import RawTable, Wanted, parsing
 
-_NUMBERS = {"double": "<f8", "float": "<f4", "int64": "<i8", "int": "<i8", "boolean": "?"}
+_NUMBERS = {
+    "double": "<f8",
+    "float": "<f4",
+    "int64": "<i8",
+    "int": "<i8",
+    "int32": "<i4",
+    "boolean": "?",
+    "bool": "?",
+}
 _LONGEST_ARRAY = 64
 
 
@@ -45,15 +53,11 @@ def read_wpilog(path: Path, wanted: Wanted) -> list[RawTable]:
 
 def _fields(kind: str, schemas: dict[str, str], name: str) -> list[tuple[str, str]]:
     """The name and type of each number in a value, or nothing if it holds anything else."""
-    if number := (_NUMBERS | {"bool": "?", "int32": "<i4"}).get(kind):
+    if number := _NUMBERS.get(kind):
         return [(name, number)]
     members = [part.split() for part in re.split(";", schemas.get(kind, "")) if part.strip()]
     parts = [
-        _fields(
-            kind if kind in {*_NUMBERS, "bool", "int32"} else f"struct:{kind}",
-            schemas,
-            f"{name}.{member}",
-        )
+        _fields(kind if kind in _NUMBERS else f"struct:{kind}", schemas, f"{name}.{member}")
         for kind, *_, member in members
     ]
     return [field for part in parts for field in part] if all(parts) else []
