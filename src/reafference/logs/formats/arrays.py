@@ -54,12 +54,12 @@ def read_mat(path: Path) -> RawTable:
             variables = import_extra("pymatreader", "hdf5").read_mat(path)
         else:
             variables = loadmat(file, simplify_cells=True)
+        plain = {n: v for n, v in variables.items() if n != "None" and not n.startswith("__")}
         if "None" in variables or "__function_workspace__" in variables:
-            variables.pop("None", None)
             with suppress(InputError):
-                return table_of({n: v for n, v in variables.items() if not n.startswith("__")})
+                return table_of(plain)
             raise InputError("It holds MATLAB objects, such as tables. Save arrays, or writetable.")
-        return table_of({name: v for name, v in variables.items() if not name.startswith("__")})
+        return table_of(plain)
 
 
 def read_hdf5(path: Path) -> RawTable:
