@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from reafference.errors import InputError
 from reafference.forward.frames import LazyFrames
 from reafference.forward.pairing.footage import Footage
+from reafference.logs.clock.units import THOUSANDTHS
 from reafference.logs.columns import Columns
 from reafference.logs.readings import Readings, gather
 from reafference.logs.roles import Role
@@ -101,7 +102,7 @@ def _seconds(
         return stamps
     counted = len(stamps) < 2 or np.median(np.diff(stamps)) == 1
     if clock is not None and not counted:
-        for unit in (1, 1e-3, 1e-6, 1e-9):
+        for unit in THOUSANDTHS:
             if _overlap(stamps * unit, clock) > 0.5:
                 return stamps * unit
     return None
