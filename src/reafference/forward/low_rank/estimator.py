@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from reafference.errors import InputError, require_counts
+from reafference.forward.frames import blocks
 from reafference.forward.low_rank.factorisation import factorise, keep_brightness
 from reafference.forward.low_rank.field_start import field_start
 from reafference.forward.low_rank.gradient import descend, random_start
@@ -226,11 +227,17 @@ def _own_patterns(problem: Problem) -> Floats | None:
     shares = sparse.csr_array(
         (weight.ravel(), (index.ravel(), rows)), (problem.n_actions, len(index))
     )
-    change = np.subtract(problem.after, problem.before, dtype=np.float32)
-    sums, gram = shares @ change, shares @ shares.T + 1e-3 * sparse.eye_array(problem.n_actions)
+    n_samples, n_pixels = problem.before.shape
+    sums, energy = np.empty((problem.n_actions, n_pixels)), 0.0
+    # A few pixels at a time, since the sparse product copies what it is given to float64.
+    for pixels in blocks(n_pixels, n_samples):
+        change = np.subtract(problem.after[:, pixels], problem.before[:, pixels], dtype=np.float32)
+        sums[:, pixels] = shares @ change
+        energy += float(np.vdot(change, change))
+    gram = shares @ shares.T + 1e-3 * sparse.eye_array(problem.n_actions)
     offsets = splu(gram.tocsc()).solve(sums)
-    by_chance = problem.n_actions / len(index)
-    explains = np.vdot(offsets, sums) > (2 * by_chance + OWN_PATTERN) * np.vdot(change, change)
+    by_chance = problem.n_actions / n_samples
+    explains = np.vdot(offsets, sums) > (2 * by_chance + OWN_PATTERN) * energy
     return offsets if explains else None
 
 
