@@ -146,8 +146,7 @@ class LowRankForwardModel(PerActionEstimator):
             problem = self._problem(given, commands, pattern_share=0.25)
         rest = resting_commands(problem) if self.still_at_rest else None
         if (offsets := _own_patterns(problem)) is not None:
-            plain = problem.after - blended_offsets(offsets, *problem.corners)
-            problem = replace(problem, after=plain)
+            problem = _without_patterns(problem, offsets)
         freeze = partial(_freeze, problem, given.before.shape[1:], offsets=offsets)
         recorder = Recorder(freeze, problem.scale, validation, self.snapshots, started)
         self.model_ = replace(freeze(self._solve(problem, start, recorder)), rest=rest)
@@ -239,6 +238,14 @@ def _own_patterns(problem: Problem) -> Floats | None:
     by_chance = problem.n_actions / n_samples
     explains = np.vdot(offsets, sums) > (2 * by_chance + OWN_PATTERN) * energy
     return offsets if explains else None
+
+
+def _without_patterns(problem: Problem, offsets: Floats) -> Problem:
+    """In blocks, since blending gathers a frame for each corner of each sample."""
+    (index, weight), after = problem.corners, problem.after.astype(float)
+    for block in blocks(*after.shape):
+        after[block] -= blended_offsets(offsets, index[block], weight[block])
+    return replace(problem, after=after)
 
 
 def _freeze(
