@@ -14,7 +14,7 @@ import numpy as np
 
 import reafference as rf
 from benchmarks.harness import Table, shared_data
-from benchmarks.in_c import HAS_CORTEX, instructions, run_header
+from benchmarks.in_c import note_on_header
 from reafference.alarms.estimator import rows_to
 from reafference.alarms.fall.rules import low_pass
 from reafference.alarms.score import score_marks
@@ -74,12 +74,7 @@ def real_table():
     first = next(iter(scores.values()))
     detector = rf.DisturbanceDetector(100, commands=movement).fit(X, marks, groups)
     monitor = rf.Monitor(rf.DelayEmbedding(1).fit(X[:99]), detector)
-    n_different = (run_header(monitor, X)[2] != monitor.levels(X)).sum()
-    note = f"In float, the C gives another level than Python on {n_different} of {len(X):,} rows."
-    if HAS_CORTEX:
-        note += (
-            f" A step takes {instructions(monitor, X[:200]).max():,} instructions on a Cortex-M4F."
-        )
+    note = note_on_header(monitor, X)
     title = f"{len(first.delays)} real contacts, and {first.calm_seconds:.0f} s without"
     return Table(HEADER, [[name, *figures(score)] for name, score in scores.items()], title, note)
 

@@ -16,7 +16,7 @@ import numpy as np
 import reafference as rf
 from benchmarks.alarms import SHOULDERS, pushed
 from benchmarks.harness import Table, shared_data
-from benchmarks.in_c import HAS_CORTEX, instructions, run_header
+from benchmarks.in_c import note_on_header
 from reafference.alarms.fall.rules import TiltRules
 from reafference.core.inputs import Inputs
 from reafference.sim.sensors import CHANNELS, RATE
@@ -71,12 +71,7 @@ def real_table():
         for name, choices in found.items():
             best = max(real_figures(*choice, specificity) for choice in choices)
             rows.append([name, f"For {specificity:.0%}", *best])
-    n_different = (run_header(monitor, X)[2] != monitor.levels(X)).sum()
-    note = f"In float, the C gives another level than Python on {n_different} of {len(X):,} rows."
-    if HAS_CORTEX:
-        note += (
-            f" A step takes {instructions(monitor, X[:200]).max():,} instructions on a Cortex-M4F."
-        )
+    note = note_on_header(monitor, X)
     peaks, approaches = found["The quadratic"][0]
     return Table(
         ["Alarm", "Threshold", "Caught before impact", "Mean lead, ms", "Specificity"],

@@ -105,3 +105,14 @@ def instructions(model, X):
         np.asarray(X, np.float32).tofile(folder / "samples")
         on_cortex(folder, "main.c").check_returncode()
         return np.fromfile(folder / "counts", np.uint32)
+
+
+def note_on_header(monitor, X):
+    """For a table: how often the header's level differs from Python's, and what a step costs."""
+    n_different = (run_header(monitor, X)[2] != monitor.levels(X)).sum()
+    note = f"In float, the C gives another level than Python on {n_different} of {len(X):,} rows."
+    if HAS_CORTEX:
+        note += (
+            f" A step takes {instructions(monitor, X[:200]).max():,} instructions on a Cortex-M4F."
+        )
+    return note
