@@ -6,6 +6,7 @@ feedback, and no fade.
 """
 
 import reafference as rf
+from benchmarks.c_speed import in_python
 from benchmarks.harness import Table
 from benchmarks.sfa import in_mdp
 from benchmarks.sfa_work import best_of, sensors
@@ -14,8 +15,7 @@ from benchmarks.sfa_work import best_of, sensors
 def row(n_rows, n_channels, rate):
     x, guided = sensors(n_rows, n_channels, seed=1), rf.GuidedFilter(rate, 3, targets=0)
     fit, transform = best_of(lambda: guided.fit(x), 0.5), best_of(lambda: guided.transform(x), 0.3)
-    step, samples = guided.stream().step, list(x[:2000])
-    times = fit, transform, best_of(lambda: [step(s) for s in samples], 0.3) / len(samples)
+    times = fit, transform, in_python(guided, x[:2000])
     cells = [f"{n_rows:,} × {n_channels} at {rate} Hz"]
     for job, ours, unit in zip(
         ("fit", "transform", "step"), times, (1e-3, 1e-3, 1e-6), strict=True
