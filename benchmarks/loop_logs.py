@@ -72,13 +72,16 @@ def simulated():
 
 
 def resonant():
-    rows, loops = [], [random_loop(seed, needs_filter=True) for seed in range(40)]
-    for is_logged, kind in product((True, False), ("Lively", "The test signal")):
-        fits = []
-        for loop in loops:
+    found = {case: [] for case in product((True, False), ("Lively", "The test signal"))}
+    for seed in range(40):
+        loop = random_loop(seed, needs_filter=True)
+        recorded = logs(loop)
+        for (is_logged, kind), fits in found.items():
             with suppress(rf.InputError):
-                model = fitted(loop, logs(loop)[kind] * [1, 1, is_logged])
+                model = fitted(loop, recorded[kind] * [1, 1, is_logged])
                 fits.append([max(margins(loop, model)) < 3, bool(model.model_.axes[0].kept)])
+    rows = []
+    for (is_logged, kind), fits in found.items():
         name = kind if is_logged else f"{kind}, not logged"
         rows.append([name, len(fits), *np.sum(fits, axis=0).tolist()])
     return Table(["Setpoint", "Accepted", "Of which hold", "End in a notch or low-pass"], rows)
