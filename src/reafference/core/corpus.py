@@ -164,6 +164,12 @@ class Corpus:
         """This corpus with `change` applied to each source as it is read."""
         return replace(self, sources=[_derived(s, change) for s in self.sources], has_y=has_y)
 
+    def narrowed(self, columns: list[int]) -> "Corpus":
+        """This corpus with only these columns."""
+        channels = self.channels and tuple(self.channels[column] for column in columns)
+        narrow = self.derive(partial(_with_columns, columns), self.has_y)
+        return replace(narrow, n_channels=len(columns), channels=channels)
+
     def excerpt(self, n_rows: int, n_parts: int = 10) -> Rows:
         """All the rows or, of more than `n_rows`, that many in parts spread over the corpus."""
         parts = [(0, self.n_rows)]
@@ -206,6 +212,10 @@ def _derived(source: Source, change: Callable[[Rows], Rows]) -> Source:
     if isinstance(source, Pieces):
         return Pieces([_Derived(piece, change) for piece in source.pieces])
     return _Derived(source, change)
+
+
+def _with_columns(columns: list[int], rows: Rows) -> Rows:
+    return replace(rows, values=rows.values[:, columns])
 
 
 def _excerpts(parts: list[tuple[int, int]], block: Block) -> list[Rows]:

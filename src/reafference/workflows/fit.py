@@ -67,7 +67,8 @@ def fit_logs(
             raise InputError(f"{error} {_loop_choice(recipe)}") from error
         if isinstance(model, LoopModel):
             if is_for_filter:
-                corpus = _narrowed(corpus, {*recipe.targets, *recipe.commands})
+                used = {*recipe.targets, *recipe.commands}
+                corpus = corpus.narrowed([c for c, name in enumerate(inputs.names) if name in used])
                 inputs = _measured(corpus, recipe)
                 model = model.narrowed(inputs)
             report = loop_report(model, recipe.for_filter(corpus))
@@ -125,16 +126,6 @@ def _measured(corpus: Corpus, recipe: Recipe) -> Inputs:
     if not inputs.std.any():
         raise InputError("Every channel is constant, so there is nothing to learn.")
     return inputs
-
-
-def _narrowed(corpus: Corpus, wanted: set[str]) -> Corpus:
-    kept = {name: column for column, name in enumerate(corpus.channels or ()) if name in wanted}
-    narrow = corpus.derive(partial(_columns, list(kept.values())), corpus.has_y)
-    return replace(narrow, n_channels=len(kept), channels=tuple(kept))
-
-
-def _columns(columns: list[int], rows: Rows) -> Rows:
-    return replace(rows, values=rows.values[:, columns])
 
 
 def _as_sent(model: LoopModel, rows: Rows) -> Rows:
