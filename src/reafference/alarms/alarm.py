@@ -21,12 +21,17 @@ BRIDGE_SECONDS = 0.02
 JOLT_SECONDS = 0.1
 
 
+def rows_in(seconds: float, rate: float) -> int:
+    """The nearest whole number of rows, and at least one."""
+    return max(round(seconds * rate), 1)
+
+
 def bridged_rows(rate: float) -> int:
-    return max(round(BRIDGE_SECONDS * rate), 1)
+    return rows_in(BRIDGE_SECONDS, rate)
 
 
 def jolt_rows(rate: float) -> int:
-    return max(round(JOLT_SECONDS * rate), 1)
+    return rows_in(JOLT_SECONDS, rate)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from reafference.alarms.alarm import bridged_rows, jolt_rows
+from reafference.alarms.alarm import bridged_rows, jolt_rows, rows_in
 from reafference.alarms.calibration import Peaks
 from reafference.alarms.circuit.means import box_means_at
 from reafference.alarms.contact.assembly import Assembly
@@ -229,7 +229,7 @@ class _FoldWork:
         return max(self._rows(MEAN_SECONDS / 2), self.n_rows // SAMPLE_ROWS)
 
     def _rows(self, seconds: float) -> int:
-        return max(round(seconds * self.second), 1)
+        return rows_in(seconds, self.second)
 
 
 def _calm_excerpt(corpus: Corpus, second: float) -> Rows:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reafference.alarms.alarm import rows_in
 from reafference.alarms.contact.roles import EXPLAINED_SHARE, Sensor
 from reafference.numerics.arrays import Floats, Ints
 
@@ -73,11 +74,7 @@ class Spread:
 
 
 def box_edges(second: float) -> Ints:
-    return np.unique([0, 1, *(_rows(seconds, second) for seconds in EDGES)])
-
-
-def _rows(seconds: float, second: float) -> int:
-    return max(round(seconds * second), 1)
+    return np.unique([0, 1, *(rows_in(seconds, second) for seconds in EDGES)])
 
 
 def _error_weights(products: Floats, edges: Ints, second: float, n_rows: int) -> Floats:
@@ -86,12 +83,12 @@ def _error_weights(products: Floats, edges: Ints, second: float, n_rows: int) ->
     sensors = np.eye(len(products) // n_boxes)
 
     def mean_of_newest(seconds: float) -> Floats:
-        widths = np.diff(edges) * (edges[1:] <= _rows(seconds, second))
+        widths = np.diff(edges) * (edges[1:] <= rows_in(seconds, second))
         return widths[:, None] / widths.sum()
 
     weights = []
     for horizon, age in SUDDEN:
-        older = np.eye(n_boxes)[:, np.searchsorted(edges, _rows(age, second)) :]
+        older = np.eye(n_boxes)[:, np.searchsorted(edges, rows_in(age, second)) :]
         change = np.kron(mean_of_newest(horizon) - older[:, :1], sensors)
         past = np.kron(np.diff(older, axis=1), sensors)
         gram = past.T @ products @ past

@@ -8,6 +8,7 @@ from operator import iadd
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+from reafference.alarms.alarm import rows_in
 from reafference.alarms.circuit.wiring import Wiring
 from reafference.alarms.fall.network import Network
 from reafference.alarms.fall.sample import STRIDE_SECONDS, URGENCY_SECONDS, Sample
@@ -135,7 +136,7 @@ class _QuickNetwork:
         return int(self.view.edges[-1])
 
     def transform(self, values: Floats) -> Floats:
-        stride = max(round(2 * STRIDE_SECONDS * self.rate), 1)
+        stride = rows_in(2 * STRIDE_SECONDS, self.rate)
         rows = np.arange(0, len(values), stride)
         outputs = predict(self.layers, self.view.features(values, rows))
         smooth = _smoothing(self.rate / stride).transform(outputs[:, None])

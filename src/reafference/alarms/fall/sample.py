@@ -6,6 +6,7 @@ from math import ceil
 
 import numpy as np
 
+from reafference.alarms.alarm import rows_in
 from reafference.alarms.fall.marks import JUST_DOWN_SECONDS, Census, Marks, over_marks
 from reafference.alarms.fall.signals import View
 from reafference.core.corpus import Block, Corpus
@@ -43,7 +44,7 @@ class Sample:
     @classmethod
     def of(cls, corpus: Corpus, census: Census, views: tuple[View, View], rate: float) -> "Sample":
         size = min(MOST_ROWS, MOST_VALUES // (2 * views[0].n_features + views[1].n_features))
-        least = max(round(STRIDE_SECONDS * rate), 1)
+        least = rows_in(STRIDE_SECONDS, rate)
         near = max(least, ceil(census.n_near / (NEAR_SHARE * size)))
         normal = max(least, ceil(census.n_normal / (size - census.n_near / near)))
         pieces = over_marks(corpus, partial(_draw, views, rate, near, normal), rate)
@@ -69,7 +70,7 @@ def _draw(
     for flags, stride in ((marks.near, near), (marks.normal, normal)):
         is_drawn[-shift % stride :: stride] |= flags[-shift % stride :: stride]
     rows, (short, long) = np.flatnonzero(is_drawn), views
-    earlier = rows - max(round(STRIDE_SECONDS / 2 * rate), 1)
+    earlier = rows - rows_in(STRIDE_SECONDS / 2, rate)
     both = short.features(block.values, np.append(rows, earlier))
     now, changes = both[: len(rows)], both[len(rows) :]
     np.subtract(now, changes, out=changes)
