@@ -54,7 +54,7 @@ def test_an_unreadable_file_is_named(write, tmp_path):
 def test_channels_and_rate_are_settled(write):
     paths = [write("1.csv", n_rows=900, names="abc"), write("2.csv", 50, names="BA")]
     fleet = open_fleet(paths)
-    assert (fleet.channels, fleet.rate, fleet.channel("A")) == (("a", "b"), 100, "a")
+    assert (fleet.channels, fleet.rate, fleet.select(["A"])) == (("a", "b"), 100, ("a",))
     first, second = (source.read().values for source in fleet.corpus.sources)
     np.testing.assert_allclose(second[:900], first, atol=0.004)
     assert fleet.notes == (

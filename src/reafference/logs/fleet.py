@@ -46,12 +46,6 @@ class Fleet:
             f"{counted(len(self.channels), 'channel')} at {self.rate:.4g} Hz from {source}."
         )
 
-    def channel(self, name: str) -> str:
-        """The one channel that `name` means, in the logs' own spelling."""
-        if len(found := self.select([name])) > 1:
-            raise InputError(f"{name!r} could be any of {listed(found)}. Give the name in full.")
-        return found[0]
-
     def select(self, names: Iterable[str]) -> tuple[str, ...]:
         """The channels that names, patterns and topics mean, in the logs' own spelling."""
         fields = {channel: channel.rpartition("/")[2] for channel in self.channels}
