@@ -27,10 +27,15 @@ def dealt_folds(strata: Ints, n_folds: int = N_FOLDS, n_stretches: int = N_FOLDS
     >>> dealt_folds(np.array([0, 0, 0, 0, 1, 2, 2]), n_folds=2, n_stretches=2)
     array([ 0,  0,  1,  1, -1,  0,  1])
     """
-    counts = np.bincount(strata)
-    rank = np.empty(len(strata), np.intp)
-    rank[np.argsort(strata, kind="stable")] = np.arange(len(strata))
-    rank -= (np.cumsum(counts) - counts)[strata]
-    count = counts[strata]
+    rank, count = rank_within(strata)
     stretch = rank * np.minimum(count, n_stretches) // count
     return np.where(count > 1, stretch % n_folds, NEVER_HELD_OUT)
+
+
+def rank_within(groups: Ints) -> tuple[Ints, Ints]:
+    """For each row, how many earlier rows are of its group, and how many in all."""
+    counts = np.bincount(groups)
+    rank = np.empty(len(groups), np.intp)
+    firsts = (counts.cumsum() - counts).repeat(counts)
+    rank[groups.argsort(kind="stable")] = np.arange(len(groups)) - firsts
+    return rank, counts[groups]

@@ -12,6 +12,7 @@ import numpy as np
 from reafference.forward.frames import blocks
 from reafference.forward.sparse.problem import Problem
 from reafference.numerics.arrays import Floats, Ints
+from reafference.numerics.folds import rank_within
 
 
 class Factors(NamedTuple):
@@ -139,12 +140,3 @@ def transposed(factors: Factors, dtype: type) -> Factors:
     """A copy with each P[j] transposed: into the form that `Batch` works on, or back."""
     sensory, motor, predictors = factors
     return Factors(*(np.array(part, dtype, order="C") for part in (sensory, motor, predictors.mT)))
-
-
-def rank_within(groups: Ints) -> tuple[Ints, Ints]:
-    """For each row, how many earlier rows are of its group, and how many in all."""
-    counts = np.bincount(groups)
-    rank = np.empty(len(groups), np.intp)
-    firsts = (counts.cumsum() - counts).repeat(counts)
-    rank[groups.argsort(kind="stable")] = np.arange(len(groups)) - firsts
-    return rank, counts[groups]

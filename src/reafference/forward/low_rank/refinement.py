@@ -18,11 +18,11 @@ from reafference.forward.low_rank.objective import (
     Factors,
     Projection,
     chunk_rows,
-    rank_within,
     transposed,
 )
 from reafference.forward.sparse.problem import Problem
 from reafference.numerics.arrays import Floats, Ints
+from reafference.numerics.folds import rank_within
 from reafference.numerics.jit import kernel
 
 _HELD_OUT_SHARE, _HELD_OUT_MOST = 0.1, 2500
