@@ -1,12 +1,11 @@
 """Which channels a guided filter leans on, beside those that it smooths."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from reafference.core.channels.kinds import Kind
-from reafference.core.corpus import Corpus, Rows
+from reafference.core.corpus import Corpus
 from reafference.core.inputs import Inputs
 from reafference.errors import InputError
 from reafference.filters.guided.passes import Passes, RoughFit
@@ -72,15 +71,9 @@ def _relevance(contributions: Floats, sensors: Bools, own: Bools) -> Floats:
 def _computed(corpus: Corpus, columns: Ints, own: Bools) -> tuple[Bools, set[int]]:
     """Which of `columns` are computed from each signal (signals, channels), and the commands."""
     if len(columns) < corpus.n_channels:
-        names = corpus.channels and tuple(corpus.channels[column] for column in columns)
-        corpus = corpus.derive(partial(_with_columns, columns), has_y=False)
-        corpus = replace(corpus, n_channels=len(columns), channels=names)
+        corpus = replace(corpus.narrowed(columns.tolist()), has_y=False)
     feedback = find_feedback(corpus, np.flatnonzero(own[:, columns].any(axis=0)).tolist())
     computed = np.zeros(own.shape, bool)
     for signal, k in np.argwhere(own[:, columns]).tolist():
         computed[signal, columns[[*feedback.commands_of[k], *feedback.copies_of[k]]]] = True
     return computed, set(columns[list(feedback.commands)].tolist())
-
-
-def _with_columns(columns: Ints, rows: Rows) -> Rows:
-    return replace(rows, values=rows.values[:, columns])
