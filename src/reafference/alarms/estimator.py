@@ -99,4 +99,4 @@ def varies(mean: Floats, std: Floats) -> Bools:
 
 def every(block: Block, stride: int) -> Bools:
     """One row in `stride`, counted from the start of the corpus."""
-    return (np.arange(len(block.values)) + block.position - block.start) % stride == 0
+    return (np.arange(len(block.values)) + block.shift) % stride == 0

@@ -104,11 +104,16 @@ class Block:
     stop: int
     position: int
 
+    @property
+    def shift(self) -> int:
+        """A row's place in the whole corpus, less its place in `values`."""
+        return self.position - self.start
+
     def folds(self, n_folds: int, n_rows: int) -> Iterator[tuple[int, slice]]:
         """The block's own rows in each of `n_folds` equal, consecutive parts of `n_rows`."""
-        shift = self.start - self.position
         for fold, rows in enumerate(consecutive_folds(n_rows, n_folds)):
-            start, stop = max(self.start, rows.start + shift), min(self.stop, rows.stop + shift)
+            start = max(self.start, rows.start - self.shift)
+            stop = min(self.stop, rows.stop - self.shift)
             if start < stop:
                 yield fold, slice(start, stop)
 
@@ -220,12 +225,12 @@ def _with_columns(columns: list[int], rows: Rows) -> Rows:
 
 def _excerpts(parts: list[tuple[int, int]], block: Block) -> list[Rows]:
     """Copies of the block's rows within `parts`, whose `groups` are true where a stretch begins."""
-    shift, found = block.start - block.position, []
+    shift, found = block.shift, []
     for first, last in parts:
-        rows = np.arange(max(first + shift, block.start), min(last + shift, block.stop))
+        rows = np.arange(max(first - shift, block.start), min(last - shift, block.stop))
         if len(rows):
             y = None if block.y is None else block.y[rows]
-            found.append(Rows(block.values[rows], y, (rows == 0) | (rows == first + shift)))
+            found.append(Rows(block.values[rows], y, (rows == 0) | (rows == first - shift)))
     return found
 
 

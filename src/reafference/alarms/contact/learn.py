@@ -173,7 +173,7 @@ class _FoldWork:
         edges = np.array([0, width, earlier, earlier + width])
         means = box_means_at(signals, rows, edges)[:, ::2, : signals.shape[1] - n_ranged]
         extremes = np.array([ranged.min(axis=0), ranged.max(axis=0)])
-        return [[rows + block.position - block.start], [means.T], [extremes]]
+        return [[rows + block.shift], [means.T], [extremes]]
 
     def boxes(self, stages: Sequence[Stage], n_sensors: int, block: Block) -> list[Any]:
         """For some calm rows, the box means of the held-out residual, and the activities."""
@@ -198,14 +198,14 @@ class _FoldWork:
         return [np.unique(self._seconds(block)[wanted][is_beyond]).tolist()]
 
     def _seconds(self, block: Block) -> Ints:
-        return (np.arange(len(block.values)) + block.position - block.start) // self._rows(1)
+        return (np.arange(len(block.values)) + block.shift) // self._rows(1)
 
     def _held_out(
         self, stages: Sequence[Stage], block: Block, wanted: Bools
     ) -> Iterator[tuple[Floats, Ints]]:
         """For each fold, the outputs of the stage that never saw it, and their `wanted` rows."""
         rows = np.flatnonzero(wanted)
-        bounds = np.searchsorted(rows + block.position - block.start, self.cuts)
+        bounds = np.searchsorted(rows + block.shift, self.cuts)
         for stage, (start, stop) in zip(stages, pairwise(bounds), strict=True):
             if start < stop:
                 first = max(rows[start] - self._rows(CONTEXT_SECONDS), 0)

@@ -84,7 +84,7 @@ def _gather(alarm: ContactAlarm, block: Block) -> list[Any]:
     return [
         _Scene(
             heights.max(),
-            first + block.position - block.start,
+            first + block.shift,
             measured[shown],
             expected[shown],
             surprise[shown],

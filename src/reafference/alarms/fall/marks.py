@@ -121,9 +121,8 @@ class Census:
 
     def parts(self, block: Block) -> Iterator[tuple[int, slice]]:
         """The block's own rows, with the number of each one's stretch."""
-        shift = block.start - block.position
-        first, stop = np.searchsorted(self.starts, [block.position, block.stop - shift])
-        bounds = [*(self.starts[first:stop] + shift), block.stop]
+        first, stop = np.searchsorted(self.starts, [block.position, block.stop + block.shift])
+        bounds = [*(self.starts[first:stop] - block.shift), block.stop]
         return enumerate(map(slice, bounds, bounds[1:]), first)
 
 

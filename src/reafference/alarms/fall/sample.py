@@ -65,7 +65,7 @@ def _draw(
     views: tuple[View, View], rate: float, near: int, normal: int, block: Block
 ) -> list[tuple[Ints | Floats, ...]]:
     """One in `near` of the rows near a fall, and one in `normal` of the normal ones."""
-    marks, shift = Marks.of(block, rate), block.position - block.start
+    marks, shift = Marks.of(block, rate), block.shift
     is_drawn = np.zeros(len(marks.until), bool)
     for flags, stride in ((marks.near, near), (marks.normal, normal)):
         is_drawn[-shift % stride :: stride] |= flags[-shift % stride :: stride]

@@ -32,7 +32,7 @@ class Trace:
 
     @classmethod
     def of(cls, monitor: Monitor, column: int, n_rows: int, block: Block) -> "Trace":
-        own, shift = slice(block.start, block.stop), block.position - block.start
+        own, shift = slice(block.start, block.stop), block.shift
         surprise, levels = monitor.assess(block.values)
         found = find_events(block.values, None, surprise, levels, monitor.inputs, monitor.alarms)
         found = [event for event in found if own.start <= event.start < own.stop]

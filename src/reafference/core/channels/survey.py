@@ -70,7 +70,7 @@ class Survey:
     @classmethod
     def of(cls, rate: float | None, n_rows: int, block: Block) -> "Survey":
         """The survey of a block with one row of past, in a corpus of `n_rows`."""
-        signals, shift = block.values.T.copy(), block.position - block.start
+        signals, shift = block.values.T.copy(), block.shift
         edges = (np.arange(N_PARTS + 1) * n_rows // N_PARTS - shift).clip(block.start, block.stop)
         part_rows, parts = np.diff(edges), np.zeros((N_PARTS, len(signals)))
         parts[part_rows > 0] = np.add.reduceat(signals, edges[:-1][part_rows > 0], axis=1).T

@@ -127,7 +127,7 @@ def _picked(block: Block, rows: slice, stride: int) -> list[Ints]:
     A row's place within its stride varies, or a channel that is updated on every fourth row could
     be seen in one phase only. It depends on the row's place in the corpus, and not on the blocks.
     """
-    shift = block.position - block.start
+    shift = block.shift
     strides = np.arange((rows.start + shift) // stride, (rows.stop + shift) // stride + 1)
     golden_ratio = (np.sqrt(5) - 1) / 2
     picked = strides * stride + (strides * golden_ratio % 1 * stride).astype(np.int64) - shift
