@@ -94,7 +94,7 @@ class Recipe:
             targets = self.targets or (sensors if self.commands and not self.references else ())
             recipe = replace(self, method="guided", targets=targets)
         assert recipe.method
-        for setting in set().union(*_SETTINGS.values()) - _SETTINGS[recipe.method]:
+        for setting in sorted(set().union(*_SETTINGS.values()) - _SETTINGS[recipe.method]):
             if getattr(self, setting) != getattr(Recipe, setting):
                 why = "" if self.method else ", which these logs call for"
                 option = "reference" if setting == "references" else setting.replace("_", "-")
