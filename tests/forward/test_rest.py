@@ -8,6 +8,7 @@ from reafference.forward.camera.evidence import CameraRecipe
 from reafference.forward.camera.fit import fit_camera
 from reafference.forward.camera.model import CameraHealth
 from reafference.forward.commands import CommandCode
+from reafference.forward.flow.fit import fit_flow
 from reafference.forward.pairing.footage import Footage
 from reafference.forward.sparse.rest import resting_options
 from reafference.sim.retina import Retina, load_scene
@@ -129,6 +130,12 @@ def test_a_tiny_picture_gets_the_sparse_model_only_where_that_clearly_wins(noise
     frames = Retina.grid(16).view(SCENE, places) + rng.normal(0, noise, (250, 16, 16))
     fitted = fit_camera([Footage(frames, commands)], CameraRecipe())
     assert fitted.camera.kind == kind
+
+
+def test_the_flow_model_holds_out_the_share_that_its_page_names():
+    pairs = Retina.grid(16).sample(SCENE, [[-1, 0, 0, 1], [1, 0, 0, 1]], 60)
+    method = fit_flow([Footage.of_triplets(*pairs)], CameraRecipe()).method
+    assert "A quarter" in method and "run on 30 of them" in method
 
 
 def test_a_camera_that_is_slower_than_its_logger_is_frozen_only_after_more_repeats():

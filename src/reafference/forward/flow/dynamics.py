@@ -12,7 +12,6 @@ from reafference.core.frozen import Frozen
 from reafference.forward.commands import CommandCode
 from reafference.forward.pairing.delay import DelayCurve, candidate_delays
 from reafference.numerics.arrays import Bools, Floats, Ints
-from reafference.numerics.folds import N_FOLDS
 
 N_PAST = 3
 
@@ -134,7 +133,7 @@ class MotionRecord:
             return free * (vectors @ shrunk)
 
         errors = np.zeros(len(PENALTIES))
-        for fold in range(N_FOLDS):
+        for fold in np.unique(folds):
             held, truth = x[folds == fold], y[folds == fold]
             missed = held @ weights(gram - held.T @ held, cross - held.T @ truth) - truth
             errors += np.square(missed * self._sizes).sum(axis=(1, 2))

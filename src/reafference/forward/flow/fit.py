@@ -44,7 +44,6 @@ from reafference.forward.flow.model import FrozenFlow
 from reafference.forward.flow.sight import COASTING, CueLimits, Sight, cell_peaks
 from reafference.forward.flow.stream import SETTLING
 from reafference.forward.frames import SMALLEST_SIDE, Frame, is_picture
-from reafference.forward.motion.estimator import N_FOLDS
 from reafference.forward.pairing.delay import DelayCurve
 from reafference.forward.pairing.footage import Footage
 from reafference.forward.pairing.runs import Run, excerpt, parts_of, played, runs_of, spread
@@ -54,6 +53,7 @@ from reafference.numerics.folds import dealt_folds
 FEWEST_TRANSITIONS, MOST_TRANSITIONS, MOST_JUDGED = 30, 5000, 300
 FIELD_PAIRS, BLEND_EXAMPLES = 200, 150
 GRID = (12, 16)
+N_FOLDS = 4
 HELD_OUT, N_STRETCHES = N_FOLDS // 2, 3 * N_FOLDS
 
 
@@ -87,7 +87,7 @@ def fit_flow(footages: Sequence[Footage], recipe: CameraRecipe) -> CameraFit:
         name=FLOW if wins else NO_CHANGE,
         errors=dict(tryout.errors),
         tryout=tryout,
-        method="A fifth of the frames were held out in stretches of time. The model in the table "
+        method="A quarter of the frames were held out in stretches of time. The model in the table "
         f"learned its flow without them, and was run on {n_judged:,} of them as on the robot. The "
         "delay and the alarm were set on all frames, and the saved model's weights too.",
         n_transitions=count,
